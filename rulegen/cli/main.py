@@ -1,0 +1,65 @@
+"""The entry point: finds the command, runs it, and turns failures into messages."""
+
+import os
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Annotated
+
+import typer
+
+from rulegen import __version__
+from rulegen.cli import commands
+from rulegen.errors import RulegenError
+
+BAD_INPUT = 2
+CLOSED_PIPE = 141  # as if ended by SIGPIPE
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"rulegen {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Learn short if-then rules from a table, review them, and compile them to code."""
+
+
+def build_app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    names = [module.name for module in iter_modules(commands.__path__)]
+    # Setting up only the command that was asked for keeps start-up short.
+    for name in arguments[:1] if arguments and arguments[0] in names else names:
+        app.command(name)(import_module(f"{commands.__name__}.{name}").command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        build_app(arguments)(arguments, prog_name="rulegen")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(CLOSED_PIPE)
+    except (RulegenError, OSError) as error:
+        print(f"error: {_describe(error)}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

@@ -1,0 +1,55 @@
+"""The typed table that learning and scoring work on."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = slice | NDArray[Any]  # anything that indexes a one-dimensional array
+
+
+@dataclass(frozen=True, eq=False)
+class OrderedColumn:
+    """Numbers, or dates as days since 1970-01-01. NaN is missing.
+
+    `values` may be a strided, read-only view of the caller's data.
+    """
+
+    name: str
+    type: Literal["number", "date"]
+    values: NDArray[np.float64]
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, values=self.values[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class CodedColumn:
+    """Trimmed text or booleans, as indexes into the distinct, sorted `levels`. -1 is missing.
+
+    A level need not occur.
+    """
+
+    name: str
+    type: Literal["text", "boolean"]
+    codes: NDArray[np.signedinteger[Any]]
+    levels: tuple[str, ...] | tuple[bool, ...]
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, codes=self.codes[rows])
+
+
+TableColumn = OrderedColumn | CodedColumn
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    source: str  # a name that is safe to print and to record: no folder, no password
+    columns: dict[str, TableColumn]
+    rows: int
+    notes: tuple[str, ...] = ()  # what the reader understood, for the user
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return replace(self, columns=columns, rows=len(rows))

@@ -1,0 +1,1 @@
+"""Rule files, as `.rules` text or JSON, read into rule sets."""

@@ -1,0 +1,1 @@
+"""Work done where the data lives: databases, large files and Spark."""

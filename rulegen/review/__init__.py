@@ -1,0 +1,1 @@
+"""Tools for reviewing rule sets and trees."""

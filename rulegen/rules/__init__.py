@@ -1,0 +1,1 @@
+"""The rule model and everything that needs nothing but it."""

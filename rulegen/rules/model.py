@@ -1,0 +1,165 @@
+"""The immutable rule set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Literal, NamedTuple, Self
+
+from rulegen.files import FilePath, write_text
+
+ColumnType = Literal["text", "number", "date", "boolean"]
+Value = str | float | date | bool  # numbers in conditions are always floats
+Label = str | int | float | bool  # whole-number labels are always ints
+
+FORMAT_VERSION = 1
+DEFAULT_RULE = "default"
+
+
+@dataclass(frozen=True, slots=True)
+class Commented:
+    """A part of a rule file, with the comments that belong to it (without their `#`)."""
+
+    comments: tuple[str, ...] = field(default=(), kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Column(Commented):
+    name: str
+    type: ColumnType
+
+
+@dataclass(frozen=True, slots=True)
+class Among(Commented):
+    """`=` or `in`; when negated, `!=` or `not in`."""
+
+    column: str
+    values: tuple[Value, ...]
+    negated: bool = False
+    or_missing: bool = False
+
+
+class Bound(NamedTuple):
+    value: float | date
+    inclusive: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Within(Commented):
+    """`<`, `<=`, `>`, `>=` or a two-sided range. At least one bound is given."""
+
+    column: str
+    low: Bound | None = None
+    high: Bound | None = None
+    or_missing: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Missing(Commented):
+    """`is missing`; when negated, `is not missing`."""
+
+    column: str
+    negated: bool = False
+
+
+Condition = Among | Within | Missing
+
+
+class Counts(NamedTuple):
+    """The rows that a rule decides, and how many of them it gets right."""
+
+    support: int
+    right: int
+
+
+@dataclass(frozen=True, slots=True)
+class Rule(Commented):
+    """A rule. The default rule is the one with no conditions, named `default`."""
+
+    name: str
+    conditions: tuple[Condition, ...]
+    label: Label
+    counts: Counts | None = None
+
+    @property
+    def confidence(self) -> float | None:
+        if self.counts is None or self.counts.support == 0:
+            return None
+        return self.counts.right / self.counts.support
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement(Commented):
+    source: str
+    checksum: str
+
+
+class Size(NamedTuple):
+    rules: int
+    conditions: int
+
+
+def comparisons(condition: Condition) -> int:
+    """Count a condition's comparisons as printed: a two-sided range is two."""
+    return 2 if isinstance(condition, Within) and condition.low and condition.high else 1
+
+
+@dataclass(frozen=True, slots=True)
+class RuleSet(Commented):
+    """Rules in first-match order. Either `measurement` and all counts are set, or none is."""
+
+    target: Column
+    columns: tuple[Column, ...]
+    rules: tuple[Rule, ...]
+    default: Rule
+    measurement: Measurement | None = None
+
+    @property
+    def all_rules(self) -> tuple[Rule, ...]:
+        """The rules and then the default. A rule's index is its place here."""
+        return (*self.rules, self.default)
+
+    @property
+    def types(self) -> dict[str, ColumnType]:
+        return {column.name: column.type for column in self.columns}
+
+    @property
+    def tested_columns(self) -> tuple[Column, ...]:
+        """The columns needed to score a row."""
+        tested = {condition.column for rule in self.rules for condition in rule.conditions}
+        return tuple(column for column in self.columns if column.name in tested)
+
+    @property
+    def size(self) -> Size:
+        conditions = sum(comparisons(c) for rule in self.rules for c in rule.conditions)
+        return Size(len(self.rules), conditions)
+
+    def with_counts(self, counts: Sequence[Counts], source: str) -> Self:
+        """Return a copy measured on `source`, given the counts of `all_rules`."""
+        from rulegen.rules.checksum import checksum
+
+        *rules, default = (
+            replace(rule, counts=count) for rule, count in zip(self.all_rules, counts, strict=True)
+        )
+        counted = replace(self, rules=tuple(rules), default=default)
+        comments = self.measurement.comments if self.measurement else ()
+        measurement = Measurement(source, checksum(counted), comments=comments)
+        return replace(counted, measurement=measurement)
+
+    def without_counts(self) -> Self:
+        *rules, default = (replace(rule, counts=None) for rule in self.all_rules)
+        orphans = self.measurement.comments if self.measurement else ()
+        return replace(
+            self,
+            rules=tuple(rules),
+            default=default,
+            measurement=None,
+            comments=self.comments + orphans,
+        )
+
+    def save(self, path: FilePath) -> None:
+        write_text(path, str(self))
+
+    def __str__(self) -> str:
+        from rulegen.rules.printing import format_rules
+
+        return format_rules(self)

@@ -1,0 +1,1 @@
+"""Predictions, rule statistics and metrics."""
