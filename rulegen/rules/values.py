@@ -1,0 +1,23 @@
+"""What a value given as text means. The file reader and every generated scorer follow this.
+
+Each form is matched against the whole value, in any letter case, once its padding is dropped.
+The patterns mean the same to Python, JavaScript and RE2.
+"""
+
+PADDING = " "
+
+# Blank text is missing in every column; the other marks only in number, date and boolean columns.
+MISSING_MARKS = ("", "na", "n/a", "nan", "null", "?", "-")
+
+TRUE_WORDS = ("true", "1")
+FALSE_WORDS = ("false", "0")
+
+NUMBER_PATTERN = r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf(?:inity)?)"
+
+# A day, or a timestamp, which counts as its day: in UTC if it has a zone.
+# Groups: year, month, day, hour, minute, and the zone's sign, hours and minutes.
+DATE_PATTERN = (
+    r"([0-9]{4})-([0-9]{2})-([0-9]{2})"
+    r"(?:[t ]([01][0-9]|2[0-3]):([0-5][0-9])(?::[0-5][0-9](?:\.[0-9]+)?)?"
+    r"(?: ?(?:z|([+-])([01][0-9]|2[0-3])(?::?([0-5][0-9]))?))?)?"
+)
