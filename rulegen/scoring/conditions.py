@@ -1,0 +1,106 @@
+"""Conditions evaluated over a column, as one bit a row."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from datetime import date
+from math import inf, nextafter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulegen.data.table import CodedColumn, OrderedColumn, Rows, TableColumn
+from rulegen.rules.model import Among, Condition, Missing, Value
+
+Bits = NDArray[Any]
+# (column, test, negated, what a missing value gives). The test is a threshold, for
+# `value <= threshold`, or a tuple of values to be among.
+Literal = tuple[str, Any, bool, bool]
+
+_EPOCH = date(1970, 1, 1).toordinal()
+_ALL = np.uint64(2**64 - 1)
+_ONE_BIT_EACH = (1 << np.arange(8, dtype=np.uint8))[:, None]
+
+
+def literals(condition: Condition) -> list[Literal]:
+    """Return the simple tests that all hold just when the condition does."""
+    column = condition.column
+    if isinstance(condition, Missing):
+        return [(column, (), condition.negated, not condition.negated)]
+    if isinstance(condition, Among):
+        return [(column, condition.values, condition.negated, condition.or_missing)]
+    tests = []
+    for bound, is_low in ((condition.low, True), (condition.high, False)):
+        if bound is not None:
+            threshold = _as_number(bound.value)
+            if bound.inclusive == is_low:  # x < t is x <= the float before t
+                threshold = nextafter(threshold, -inf)
+            tests.append((column, threshold, is_low, condition.or_missing))
+    return tests
+
+
+class ColumnTests:
+    """The distinct literals on one column. `evaluate` gives a row of bits for each in turn."""
+
+    def __init__(self, column: str, wanted: Sequence[Literal]) -> None:
+        self.column = column
+        self._sets = [literal for literal in wanted if isinstance(literal[1], tuple)]
+        bounds = [literal for literal in wanted if not isinstance(literal[1], tuple)]
+        self.literals = bounds + self._sets
+        places: dict[float, int] = {}
+        self._comparison = [places.setdefault(bound[1], len(places)) for bound in bounds]
+        self._thresholds = np.array(list(places))[:, None]
+        self._negated = _masks([literal[2] for literal in self.literals])
+        self._flip_missing = _masks([literal[2] != literal[3] for literal in self.literals])
+
+    def evaluate(self, column: TableColumn, rows: Rows) -> Bits:
+        if isinstance(column, OrderedColumn):
+            bits, missing = self._on_numbers(np.ascontiguousarray(column.values[rows]))
+        else:
+            bits, missing = self._on_codes(column, column.codes[rows])
+        # So far a missing value has failed every test.
+        bits ^= self._negated
+        if missing.any():
+            bits ^= self._flip_missing & _pack(missing[None])
+        return bits
+
+    def _on_numbers(self, values: NDArray[np.float64]) -> tuple[Bits, NDArray[np.bool_]]:
+        bits = _pack(values <= self._thresholds)[self._comparison]
+        if self._sets:
+            among = [np.isin(values, list(map(_as_number, test[1]))) for test in self._sets]
+            bits = np.concatenate([bits, _pack(np.array(among))])
+        return bits, np.isnan(values)
+
+    def _on_codes(self, column: CodedColumn, codes: NDArray[Any]) -> tuple[Bits, NDArray[np.bool_]]:
+        levels: Sequence[Any] = column.levels
+        parts = []
+        for start in range(0, len(self._sets), 8):  # one look-up a row answers eight tests
+            tests = self._sets[start : start + 8]
+            answers = bytearray(len(levels) + 1)  # the last is for code -1
+            for bit, test in enumerate(tests):
+                for value in test[1]:
+                    code = bisect_left(levels, value)
+                    if code < len(levels) and levels[code] == value:
+                        answers[code] |= 1 << bit
+            looked_up = np.frombuffer(answers, np.uint8).take(codes)
+            parts.append(_pack(looked_up & _ONE_BIT_EACH[: len(tests)]))
+        return np.concatenate(parts), codes < 0
+
+
+def _as_number(value: Value) -> float:
+    return float(value.toordinal() - _EPOCH if isinstance(value, date) else value)
+
+
+def _masks(flags: list[bool]) -> Bits:
+    return (np.array(flags) * _ALL)[:, None]
+
+
+def _pack(truths: NDArray[Any]) -> Bits:
+    """Pack each row of a matrix into 64-bit words."""
+    packed = np.packbits(truths, axis=1)
+    size = packed.shape[1]
+    if size % 8:
+        padded = np.zeros((len(packed), size + -size % 8), np.uint8)
+        padded[:, :size] = packed
+        packed = padded
+    return packed.view(np.uint64)

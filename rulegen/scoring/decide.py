@@ -1,0 +1,96 @@
+"""Which rule decides each row of a table."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulegen.data.table import Table
+from rulegen.rules.model import Rule, RuleSet
+from rulegen.scoring.conditions import Bits, ColumnTests, Literal, literals
+
+_BLOCK_ROWS = 1 << 16  # a block of one column stays in the cache while it is compared
+_STAGE_RULES = 127  # with "none of them", a stage's answer takes seven bits
+
+
+class _Stage:
+    """A run of consecutive rules, with each distinct test in it evaluated once."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        needs = [[need for c in rule.conditions for need in literals(c)] for rule in rules]
+        by_column: dict[str, list[Literal]] = {}
+        for need in dict.fromkeys(need for rule in needs for need in rule):
+            by_column.setdefault(need[0], []).append(need)
+        self.tests = [ColumnTests(name, wanted) for name, wanted in by_column.items()]
+        in_order = (need for tests in self.tests for need in tests.literals)
+        place = {need: index for index, need in enumerate(in_order)}
+        # Repeating a rule's first test pads it to the longest rule's length and changes nothing.
+        depth = max(map(len, needs))
+        padded = [[place[need] for need in rule + rule[:1] * (depth - len(rule))] for rule in needs]
+        self.layers = np.array(padded).T
+        self.size = len(rules)
+
+    def first_match(self, table: Table, rows: slice | NDArray[np.intp], count: int) -> Bits:
+        """Return each row's first matching rule, or `size` where there is none."""
+        bits = np.concatenate([t.evaluate(table.columns[t.column], rows) for t in self.tests])
+        matches = bits[self.layers[0]]
+        for layer in self.layers[1:]:
+            matches &= bits[layer]
+        unmatched = ~np.bitwise_or.accumulate(matches, axis=0)
+        # A row's answer is the number of rules it passes unmatched. Bit b of that number
+        # flips at every 2^b-th rule.
+        answer = np.zeros(count, np.uint8)
+        for bit in reversed(range(self.size.bit_length())):
+            step = 1 << bit
+            plane = np.bitwise_xor.reduce(unmatched[step - 1 :: step], axis=0)
+            answer += answer
+            answer += np.unpackbits(plane.view(np.uint8), count=count)
+        return answer
+
+
+class Decider:
+    """A rule set prepared once, to decide any number of tables."""
+
+    def __init__(self, rules: RuleSet) -> None:
+        self._default = len(rules.rules)
+        self._stages = [
+            _Stage(rules.rules[start : start + _STAGE_RULES])
+            for start in range(0, self._default, _STAGE_RULES)
+        ]
+
+    def __call__(self, table: Table) -> NDArray[np.int32]:
+        decided = np.zeros(table.rows, np.int32)
+        starts = range(0, table.rows, _BLOCK_ROWS)
+
+        def fill(start: int) -> None:
+            self._decide_block(table, start, decided[start : start + _BLOCK_ROWS])
+
+        if len(starts) == 1:
+            fill(0)
+        else:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                list(pool.map(fill, starts))
+        return decided
+
+    def _decide_block(self, table: Table, start: int, decided: NDArray[np.int32]) -> None:
+        rows: slice | NDArray[np.intp] = slice(start, start + len(decided))
+        places: slice | NDArray[np.intp] = slice(None)
+        undecided = np.ones(len(decided), np.bool_)
+        for stage in self._stages:
+            answer = stage.first_match(table, rows, len(undecided))
+            decided[places] += answer * undecided
+            undecided &= answer == stage.size
+            left = np.count_nonzero(undecided)
+            if left == 0 or stage is self._stages[-1]:
+                return
+            # Picking rows out costs about as much as testing them, so wait until most are done.
+            if left < len(undecided) // 2:
+                places = np.arange(len(decided))[places][undecided]
+                rows, undecided = places + start, np.ones(left, np.bool_)
+
+
+def decide(rules: RuleSet, table: Table) -> NDArray[np.int32]:
+    """Return, for each row, the place in `rules.all_rules` of the rule that decides it."""
+    return Decider(rules)(table)

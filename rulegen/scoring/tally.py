@@ -1,0 +1,79 @@
+"""Rows counted by deciding rule and actual label. Every statistic derives from these counts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulegen.data.table import CodedColumn, Table, TableColumn
+from rulegen.rules.model import Counts, Label, RuleSet
+from rulegen.scoring.decide import decide
+
+
+class Group(NamedTuple):
+    deciders: tuple[int, ...]  # for each rule set, a place in its `all_rules`
+    actual: Label | None  # None where the target is missing, or was not asked for
+
+
+Tally = Counter[Group]
+
+
+def tally_table(rule_sets: Sequence[RuleSet], table: Table, target: str | None = None) -> Tally:
+    return tally_decisions([decide(rules, table) for rules in rule_sets], table, target)
+
+
+def tally_decisions(decisions: Sequence[NDArray[Any]], table: Table, target: str | None) -> Tally:
+    if table.rows == 0:
+        return Counter()
+    codes, labels = _label_codes(table.columns[target]) if target is not None else (0, [None])
+    shape = (*(int(decided.max()) + 1 for decided in decisions), len(labels))
+    keys = np.ravel_multi_index((*decisions, codes), shape, mode="wrap")  # -1 is the last label
+    if prod(shape) <= max(table.rows, 4096):
+        counts = np.bincount(keys)
+        keys = np.flatnonzero(counts)
+        counts = counts[keys]
+    else:
+        keys, counts = np.unique(keys, return_counts=True)
+    groups = np.column_stack(np.unravel_index(keys, shape)).tolist()
+    return Counter(
+        {
+            Group(tuple(group[:-1]), labels[group[-1]]): count
+            for group, count in zip(groups, counts.tolist(), strict=True)
+        }
+    )
+
+
+def number_label(value: float) -> Label | None:
+    """Return the label that a number stands for: whole numbers are ints, and NaN is none."""
+    return None if value != value else int(value) if value.is_integer() else value
+
+
+def rule_counts(rules: RuleSet, tally: Tally, which: int = 0) -> list[Counts]:
+    """Return the counts of `all_rules` over the rows that have a label.
+
+    `which` is the place of `rules` among the rule sets that were tallied.
+    """
+    labels = [rule.label for rule in rules.all_rules]
+    support, right = [0] * len(labels), [0] * len(labels)
+    for (deciders, actual), rows in tally.items():
+        if actual is not None:
+            rule = deciders[which]
+            support[rule] += rows
+            right[rule] += rows * (actual == labels[rule])
+    return list(map(Counts, support, right))
+
+
+def measure_table(rules: RuleSet, table: Table) -> RuleSet:
+    """Return the rules with their support and confidence counted on the table."""
+    tally = tally_table([rules], table, rules.target.name)
+    return rules.with_counts(rule_counts(rules, tally), table.source)
+
+
+def _label_codes(column: TableColumn) -> tuple[NDArray[Any], list[Label | None]]:
+    if isinstance(column, CodedColumn):
+        return column.codes, [*column.levels, None]
+    distinct = np.unique(column.values)  # NaN sorts last, and is found there
+    return distinct.searchsorted(column.values), list(map(number_label, distinct.tolist()))
