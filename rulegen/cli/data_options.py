@@ -1,0 +1,53 @@
+"""The DATA argument and the reading options, declared once for every command."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
+from typing import Annotated, Any
+
+import typer
+
+_DATA_HELP = (
+    "A CSV, TSV, Parquet, JSON Lines or Excel file, - for standard input, or a database URL."
+)
+Data = Annotated[str, typer.Argument(metavar="DATA", help=_DATA_HELP)]
+OptionalData = Annotated[str | None, typer.Argument(metavar="[DATA]", help=_DATA_HELP)]
+ReadingOptions = dict[str, Any]
+
+# By the fields of `Reading`: the type, the placeholder and the help.
+_OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "table": (str, "NAME", "The database table to read."),
+    "query": (str, "SQL", "The database query whose rows to read."),
+    "sheet": (str, "NAME", "The Excel sheet to read."),
+    "separator": (str, "CHAR", "What separates a CSV file's cells, such as ';' or tab."),
+    "encoding": (str, "NAME", "A CSV file's encoding, such as cp1252."),
+    "header_row": (int, "N", "The row that holds the column names."),
+    "decimal": (str, "point|comma", "The decimal mark, which settles 1,234."),
+    "dates": (str, "dmy|mdy|ymd", "The order within a date, which settles 03/04/2024."),
+    "na": (list[str], "TEXT", "Another mark of a missing number, date or boolean. Repeatable."),
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Put the reading options in place of a command's parameter `reading: ReadingOptions`.
+
+    The command gets the options that were given, to pass on as keywords.
+    """
+
+    @wraps(command)
+    def with_options(**arguments: Any) -> None:
+        options = {name: arguments.pop(name) for name in _OPTIONS}
+        given = {name: value for name, value in options.items() if value not in (None, [])}
+        command(**arguments, reading=given)
+
+    own = signature(command, eval_str=True)
+    parameters = [parameter for name, parameter in own.parameters.items() if name != "reading"]
+    for name, (kind, metavar, text) in _OPTIONS.items():
+        option = typer.Option("--" + name.replace("_", "-"), metavar=metavar, help=text)
+        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+        parameters.append(
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        )
+    with_options.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options
