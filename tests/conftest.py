@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from rulegen.cli.main import main
 
+pytest_plugins = ["support.servers"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
