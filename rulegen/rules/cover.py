@@ -1,0 +1,170 @@
+"""Which rows of a box get past which rules: the search behind every analysis.
+
+Whether boxes cover another box is as hard as satisfiability, so the search runs on a budget of
+steps. It never guesses: past the budget it raises `Undecided`.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from operator import xor
+
+from rulegen.rules.bitsets import Unions, below, lowest, members, runs
+from rulegen.rules.regions import Box, Space, is_empty, overlap
+
+STEPS_PER_QUESTION = 20_000
+STEPS_IN_ALL = 1_000_000
+
+
+class Undecided(Exception):
+    """The budget ran out before the answer was known."""
+
+
+class Budget:
+    """Steps to spend, with a cap on each question so that a hard one cannot starve the rest."""
+
+    def __init__(self, steps: int = STEPS_IN_ALL) -> None:
+        self.left = steps
+        self._floor = 0
+
+    def start_question(self) -> None:
+        self._floor = max(0, self.left - STEPS_PER_QUESTION)
+
+    def spend(self, steps: int = 1) -> None:
+        if self.left - steps < self._floor:
+            raise Undecided
+        self.left -= steps
+
+
+class BoxIndex:
+    """Boxes in first-match order. A set of them is an int with a bit for each."""
+
+    def __init__(self, space: Space, boxes: Sequence[Box], budget: Budget) -> None:
+        self.boxes = list(boxes)
+        self.budget = budget
+        self._full = space.full
+        self.possible = 0  # the boxes that hold a row
+        by_mask: dict[str, dict[int, int]] = {column: {} for column in space.axes}
+        for number, box in enumerate(boxes):
+            if not is_empty(box):
+                bit = 1 << number
+                self.possible |= bit
+                for column, mask in box.items():
+                    group = by_mask[column]
+                    group[mask] = group.get(mask, 0) | bit
+        # By column and mask: the boxes that allow some of those cells, and those that refuse some.
+        self.allowing: dict[str, Unions] = {}
+        self.refusing: dict[str, Unions] = {}
+        for column, group in by_mask.items():
+            changes = [0] * (space.axes[column].cells + 1)
+            changes[0] = self.possible ^ sum(group.values())
+            for mask, holders in group.items():
+                for start, end in runs(mask):
+                    changes[start] ^= holders
+                    changes[end] ^= holders
+            allowed = list(accumulate(changes[:-1], xor))
+            self.allowing[column] = Unions(allowed)
+            self.refusing[column] = Unions([self.possible ^ holders for holders in allowed])
+
+    def touching(self, box: Box) -> int:
+        """Return the boxes that share a row with `box`."""
+        found = self.possible
+        for column, mask in box.items():
+            found &= self.allowing[column][mask]
+        return found
+
+    def straying(self, column: str, mask: int) -> int:
+        """Return the boxes that allow a cell outside the mask."""
+        return self.allowing[column][self._full[column] & ~mask]
+
+    def inside(self, box: Box) -> int:
+        """Return the boxes that lie wholly in `box`."""
+        found = self.possible
+        for column, mask in box.items():
+            found &= ~self.straying(column, mask)
+        return found
+
+    def around(self, box: Box, among: int) -> int:
+        """Return those of some boxes that hold all of `box`."""
+        for column in self._tested_by(among):
+            among &= ~self.refusing[column][box.get(column) or self._full[column]]
+        return among
+
+    def reaching(self, box: Box, touching: int, goals: int) -> Box | None:
+        """Return rows of `box` whose first match among `touching` is one of `goals`, if any.
+
+        `touching` must hold only boxes that touch `box`, and `goals` only some of those.
+        """
+        self.budget.start_question()
+        others = touching ^ goals
+        trimmed = False
+        while goals:
+            goal = lowest(goals)
+            goals &= goals - 1
+            part, blockers = overlap(box, self.boxes[goal]), others & below(goal)
+            for column in self.boxes[goal]:
+                if not blockers:
+                    break
+                blockers &= self.allowing[column][part[column]]
+            if not blockers:
+                return part
+            for gap in self.gaps(part, blockers):
+                return gap
+            if goals and not trimmed:
+                trimmed = True
+                if around := self.around(box, others):
+                    goals &= below(lowest(around))
+        return None
+
+    def gaps(self, box: Box, blockers: int) -> Iterator[Box]:
+        """Yield disjoint boxes that make up what the blockers, which touch `box`, leave of it."""
+        full, allowing, refusing = self._full, self.allowing, self.refusing
+        stack = [(box, blockers, self._tested_by(blockers))]
+        while stack:
+            box, blockers, columns = stack.pop()
+            if not blockers:
+                yield box
+                continue
+            self.budget.spend(1 + len(columns) // 16)
+            # A row can slip past a blocker only in a column where the blocker refuses some cell.
+            exits: dict[str, int] = {}
+            one = two = three = 0  # the blockers with at least that many such columns
+            for column in columns:
+                if refusers := blockers & refusing[column][box.get(column) or full[column]]:
+                    exits[column] = refusers
+                    three |= two & refusers
+                    two |= one & refusers
+                    one |= refusers
+            if one != blockers:
+                continue
+            columns = list(exits)
+            if forced := one ^ two:
+                box = box.copy()
+                for column, refusers in exits.items():
+                    if refusers & forced:
+                        mask = box.get(column) or full[column]
+                        for blocker in members(refusers & forced):
+                            mask &= ~self.boxes[blocker][column]
+                        if not mask:
+                            break
+                        box[column] = mask
+                        blockers &= allowing[column][mask]
+                else:
+                    stack.append((box, blockers, columns))
+                continue
+            # Split on the busiest column of a blocker that is close to covering the box.
+            blocker = lowest(two ^ three or two)
+            tests = self.boxes[blocker]
+            column, most = "", 0
+            for tested in tests:
+                refusers = exits.get(tested, 0)
+                if refusers >> blocker & 1 and refusers.bit_count() > most:
+                    column, most = tested, refusers.bit_count()
+            mask = box.get(column) or full[column]
+            for half in (mask & tests[column], mask & ~tests[column]):
+                stack.append(({**box, column: half}, blockers & allowing[column][half], columns))
+
+    def _tested_by(self, boxes: int) -> list[str]:
+        """Return at least the columns that these boxes test, quickly even in a wide table."""
+        if 16 * boxes.bit_count() > len(self._full):
+            return list(self._full)
+        return list({column: None for number in members(boxes) for column in self.boxes[number]})
