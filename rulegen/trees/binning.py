@@ -1,0 +1,183 @@
+"""From tables to bins: one pass chooses the bins, and a second puts the rows in them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulegen.data.table import CodedColumn, OrderedColumn, Table
+from rulegen.errors import RulegenError
+from rulegen.trees.bins import FEW_VALUES, Binned, Codes, OrderedBins, ValueBins
+from rulegen.trees.kernels import in_parallel, kernel
+from rulegen.trees.quantiles import BYTE_BINS, Sample, SamplePlan, choose_tops, plan_sample
+
+_COMMON_ROWS = 3  # among many values, one with fewer rows is rare
+_FEWEST_IDENTIFIERS = 8  # fewer values that never repeat may just be a very small table
+_BLOCK_ROWS = 1 << 16
+_PARALLEL_CELLS = 1 << 20  # less work is done before threads could start
+
+
+def bin_table(
+    table: Table, names: Sequence[str], *, exact: bool = False, most_values: int = BYTE_BINS
+) -> Binned:
+    """Bin the named columns.
+
+    With `exact`, every number has a bin of its own. A text column gets at most `most_values` bins
+    besides the missing one.
+    """
+    return bin_batches(lambda: [table], names, exact=exact, most_values=most_values)
+
+
+def bin_batches(
+    batches: Callable[[], Iterable[Table]],
+    names: Sequence[str],
+    *,
+    exact: bool = False,
+    most_values: int = BYTE_BINS,
+) -> Binned:
+    """Bin rows that `batches()` yields twice alike, as `bin_table` would bin them joined."""
+    binners: list[_OrderedBinner | _ValueBinner] = []
+    rows = 0
+    for batch in batches():
+        columns = [batch.columns[name] for name in names]
+        binners = binners or [
+            _OrderedBinner(column) if isinstance(column, OrderedColumn) else _ValueBinner(column)
+            for column in columns
+        ]
+        sampled = plan_sample(rows, batch.rows, keep_all=exact)
+        rows += batch.rows
+        _run([partial(binner.survey, batch, sampled) for binner in binners], batch.rows)
+    _run([partial(binner.choose, exact, most_values) for binner in binners], rows)
+
+    last_bin = max((binner.last_bin for binner in binners), default=0)
+    codes = np.empty((len(binners), rows), np.min_scalar_type(last_bin))
+    start = 0
+    for batch in batches():
+        block = codes[:, start : start + batch.rows]
+        start += batch.rows
+        if start > rows:
+            break
+        pairs = zip(binners, block, strict=True)
+        _run([partial(binner.encode, batch, out) for binner, out in pairs], batch.rows)
+    if start != rows:
+        raise _changed_error()
+    return Binned(tuple(binner.bins() for binner in binners), codes)
+
+
+def _run(jobs: Sequence[Callable[[], None]], rows: int) -> None:
+    if rows * len(jobs) >= _PARALLEL_CELLS:
+        in_parallel(lambda job: job(), jobs)
+    else:
+        for job in jobs:
+            job()
+
+
+def _changed_error() -> RulegenError:
+    return RulegenError("The data changed while it was being read. Learn from a fixed copy.")
+
+
+class _OrderedBinner:
+    def __init__(self, column: OrderedColumn) -> None:
+        self.name, self.type = column.name, column.type
+        self.sample = Sample()
+        self.has_missing = False
+
+    def survey(self, batch: Table, plan: SamplePlan) -> None:
+        self.sample.add(self._values(batch), plan)
+
+    def choose(self, exact: bool, most_values: int) -> None:
+        tops = choose_tops(self.sample.take_sorted(), exact)
+        self.last_bin = len(tops)
+        # Padded to a power of two for the search. The last bin takes all that is larger.
+        self.tops = np.full(1 << self.last_bin.bit_length(), np.inf)
+        self.tops[1 : self.last_bin] = tops[:-1]
+        self.least = np.concatenate(((np.nan,), tops))
+        self.greatest = self.least.copy()
+
+    def encode(self, batch: Table, codes: Codes) -> None:
+        values = self._values(batch)
+        for start in range(0, batch.rows, _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            numbers = np.ascontiguousarray(values[block])
+            numbers.flags.writeable = False  # one signature, so one compilation
+            self.has_missing |= _encode(numbers, self.tops, codes[block], self.least, self.greatest)
+
+    def bins(self) -> OrderedBins:
+        return OrderedBins(self.name, self.type, self.has_missing, self.least, self.greatest)
+
+    def _values(self, batch: Table) -> NDArray[np.float64]:
+        column = batch.columns[self.name]
+        assert isinstance(column, OrderedColumn)
+        return column.values
+
+
+@kernel
+def _encode(
+    values: NDArray[np.float64],
+    tops: NDArray[np.float64],
+    codes: Codes,
+    least: NDArray[np.float64],
+    greatest: NDArray[np.float64],
+) -> bool:
+    """Find each value's bin, widen the bin to hold it, and return whether any was missing."""
+    has_missing = False
+    for row in range(len(values)):
+        value = values[row]
+        below = np.uint64(0)
+        step = np.uint64(len(tops) >> 1)
+        while step:
+            below += step * np.uint64(tops[below + step] < value)
+            step >>= np.uint64(1)
+        code = (below + np.uint64(1)) * np.uint64(value == value)
+        has_missing |= value != value
+        codes[row] = code
+        if value < least[code]:
+            least[code] = value
+        if value > greatest[code]:
+            greatest[code] = value
+    return has_missing
+
+
+class _ValueBinner:
+    def __init__(self, column: CodedColumn) -> None:
+        self.name, self.type = column.name, column.type
+        self.rows: Counter[str | bool] = Counter()
+        self.has_missing = False
+
+    def survey(self, batch: Table, plan: SamplePlan) -> None:
+        column = self._column(batch)
+        shifted = np.add(column.codes, 1, dtype=np.intp)
+        missing, *counts = np.bincount(shifted, minlength=len(column.levels) + 1).tolist()
+        self.has_missing |= missing > 0
+        self.rows.update({level: n for level, n in zip(column.levels, counts, strict=True) if n})
+
+    def choose(self, exact: bool, most_values: int) -> None:
+        rows = self.rows
+        seen: list[Any] = sorted(rows)
+        common = seen
+        if len(seen) > FEW_VALUES or _FEWEST_IDENTIFIERS <= len(seen) == rows.total():
+            common = [value for value in seen if rows[value] >= _COMMON_ROWS]
+        if len(common) + (len(common) < len(seen)) > most_values:
+            common = sorted(sorted(common, key=lambda value: -rows[value])[: most_values - 1])
+        if len(common) == len(seen) - 1:  # a group of one is just a value
+            common = seen
+        self.values = tuple(common)
+        self.code_of = {value: code for code, value in enumerate(common, 1)}
+        self.rare = tuple(value for value in seen if value not in self.code_of)
+        self.last_bin = len(common) + bool(self.rare)
+
+    def encode(self, batch: Table, codes: Codes) -> None:
+        column = self._column(batch)
+        lookup = [self.code_of.get(level, self.last_bin) for level in column.levels]
+        np.array([*lookup, 0], codes.dtype).take(column.codes, out=codes, mode="wrap")
+
+    def bins(self) -> ValueBins:
+        return ValueBins(self.name, self.type, self.has_missing, self.values, self.rare)
+
+    def _column(self, batch: Table) -> CodedColumn:
+        column = batch.columns[self.name]
+        assert isinstance(column, CodedColumn)
+        return column

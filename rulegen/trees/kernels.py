@@ -1,0 +1,79 @@
+"""How hot loops are compiled, cached on disk and run on all cores.
+
+Compiled code cannot allocate: it loops over arrays that its caller made. That spares it numba's
+reference counting and most of the compile time. Division by zero gives inf or NaN, as in numpy.
+"""
+
+import inspect
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+from zlib import crc32
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+from rulegen import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_subroutines: set[Callable[..., Any]] = set()
+_this_thread = threading.local()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It runs without the GIL."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    if dispatcher is function:  # NUMBA_DISABLE_JIT is set
+        return function
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles
+        dispatcher._cache = _Cache(function)
+    compiler = dispatcher._compiler
+    compiler.compile = progress.stage("Compiling (first run only)")(compiler.compile)
+    return cast(Function, dispatcher)
+
+
+def subroutine(function: Function) -> Function:
+    """Let compiled code call a function by its bare name. In Python it stays as it is."""
+    _subroutines.add(function)
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+    """Return the result of each task, in order. Within a task, further tasks run in turn."""
+    tasks = list(tasks)
+    threads = min(len(tasks), numba.config.NUMBA_NUM_THREADS)
+    if threads < 2 or hasattr(_this_thread, "is_worker"):
+        return [work(task) for task in tasks]
+    with ThreadPoolExecutor(threads, initializer=_mark_worker) as pool:
+        return list(pool.map(work, tasks))
+
+
+def _mark_worker() -> None:
+    _this_thread.is_worker = True
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        # numba watches only the kernel's own file, and would miss a change in a subroutine's.
+        sources = sorted({inspect.getfile(function) for function in _reached(self._py_func)})
+        stamps = tuple(crc32(Path(source).read_bytes()) for source in sources)
+        return super()._index_key(signature, codegen), stamps
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        # numba would first import all it needs to compile, which takes longer than most fits.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
+
+
+def _reached(function: Callable[..., Any]) -> set[Callable[..., Any]]:
+    named = map(function.__globals__.get, function.__code__.co_names)
+    callees = (callee for callee in named if inspect.isfunction(callee) and callee in _subroutines)
+    return {function}.union(*map(_reached, callees))
