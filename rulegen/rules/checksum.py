@@ -1,23 +1,41 @@
-"""The checksum that ties a file's statistics to the rules they were counted for."""
+"""The checksum that ties a file's statistics to the rules they were counted for.
+
+docs/language.md defines it. Saved files hold it, so it must never change.
+"""
 
 import json
+import struct
+from collections.abc import Iterator
+from datetime import date
 from hashlib import sha256
 
 from rulegen.errors import RulegenError
-from rulegen.rules.model import RuleSet
-from rulegen.rules.printing import format_condition, format_value
+from rulegen.rules.model import Among, Condition, Missing, RuleSet, Value
+
+_Comparison = tuple[str, str, tuple[str, ...], bool]  # column, operator, values, or missing
+
+
+def canonical_form(rules: RuleSet) -> str:
+    form = [
+        [
+            sorted({part for condition in rule.conditions for part in _comparisons(condition)}),
+            _tagged(rule.label),
+            rule.counts and [int(count) for count in rule.counts],
+        ]
+        for rule in rules.all_rules
+    ]
+    return json.dumps(form, separators=(",", ":"))
 
 
 def checksum(rules: RuleSet) -> str:
-    canonical = [
-        [sorted(map(format_condition, rule.conditions)), format_value(rule.label), rule.counts]
-        for rule in rules.all_rules
-    ]
-    return sha256(json.dumps(canonical).encode()).hexdigest()[:8]
+    return sha256(canonical_form(rules).encode()).hexdigest()[:8]
 
 
 def is_stale(rules: RuleSet) -> bool:
-    return rules.measurement is not None and rules.measurement.checksum != checksum(rules)
+    """Say whether the rules carry figures that no measuring vouches for."""
+    if rules.measurement is None:
+        return any(rule.counts for rule in rules.all_rules)
+    return rules.measurement.checksum.lower() != checksum(rules)
 
 
 def require_fresh(rules: RuleSet) -> None:
@@ -26,3 +44,26 @@ def require_fresh(rules: RuleSet) -> None:
             "the rules were edited after their support and confidence were counted. Recount with "
             "`rulegen measure RULES DATA`, or drop the figures with `rulegen fmt --drop-stats`."
         )
+
+
+def _comparisons(test: Condition) -> Iterator[_Comparison]:
+    if isinstance(test, Missing):
+        yield test.column, "is not missing" if test.negated else "is missing", (), False
+    elif isinstance(test, Among):
+        values = tuple(sorted(set(map(_tagged, test.values))))
+        yield test.column, "not in" if test.negated else "in", values, bool(test.or_missing)
+    else:
+        for sign, bound in ((">", test.low), ("<", test.high)):
+            if bound:
+                operator = sign + "=" if bound.inclusive else sign
+                yield test.column, operator, (_tagged(bound.value),), bool(test.or_missing)
+
+
+def _tagged(value: Value) -> str:
+    if isinstance(value, str):
+        return f"text:{value}"
+    if isinstance(value, bool):
+        return "boolean:true" if value else "boolean:false"
+    if isinstance(value, date):
+        return f"date:{value.isoformat()}"
+    return "number:" + struct.pack(">d", value + 0.0).hex()  # adding 0 turns -0 into 0

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Literal, NamedTuple, Self
+from os import fspath
+from typing import Any, Literal, NamedTuple, Self
 
 from rulegen.files import FilePath, write_text
+from rulegen.rules.comments import off_the_counts, off_the_measurement
 
 ColumnType = Literal["text", "number", "date", "boolean"]
 Value = str | float | date | bool  # numbers in conditions are always floats
@@ -17,7 +19,10 @@ DEFAULT_RULE = "default"
 
 @dataclass(frozen=True, slots=True)
 class Commented:
-    """A part of a rule file, with the comments that belong to it (without their `#`)."""
+    """A part of a rule file, with the comments that belong to it (without their `#`).
+
+    A comment that does not stand above its part is a `comments.Placed` string.
+    """
 
     comments: tuple[str, ...] = field(default=(), kw_only=True)
 
@@ -103,9 +108,28 @@ def comparisons(condition: Condition) -> int:
     return 2 if isinstance(condition, Within) and condition.low and condition.high else 1
 
 
-@dataclass(frozen=True, slots=True)
+def literals(condition: Condition) -> tuple[Value, ...]:
+    """Return the values that a condition names, in their printed order."""
+    if isinstance(condition, Within):
+        return tuple(bound.value for bound in (condition.low, condition.high) if bound)
+    return condition.values if isinstance(condition, Among) else ()
+
+
+def type_of(value: Value) -> ColumnType:
+    if isinstance(value, str):
+        return "text"
+    if isinstance(value, bool):
+        return "boolean"
+    return "date" if isinstance(value, date) else "number"
+
+
+@dataclass(frozen=True, slots=True, repr=False)
 class RuleSet(Commented):
-    """Rules in first-match order. Either `measurement` and all counts are set, or none is."""
+    """Rules in first-match order.
+
+    Either `measurement` and all counts are set, or none is, unless the figures are stale: a rule
+    added by hand to a measured file has no counts.
+    """
 
     target: Column
     columns: tuple[Column, ...]
@@ -146,20 +170,42 @@ class RuleSet(Commented):
         return replace(counted, measurement=measurement)
 
     def without_counts(self) -> Self:
-        *rules, default = (replace(rule, counts=None) for rule in self.all_rules)
+        *rules, default = (
+            replace(rule, counts=None, comments=off_the_counts(rule.comments))
+            for rule in self.all_rules
+        )
         orphans = self.measurement.comments if self.measurement else ()
         return replace(
             self,
             rules=tuple(rules),
             default=default,
             measurement=None,
-            comments=self.comments + orphans,
+            comments=off_the_measurement(self.comments, orphans),
         )
 
     def save(self, path: FilePath) -> None:
-        write_text(path, str(self))
+        """Write the rule file: JSON if its name ends in `.json`, else the rule language."""
+        from rulegen.rules.document import format_json
+
+        write_text(path, format_json(self) if names_json(path) else str(self))
 
     def __str__(self) -> str:
         from rulegen.rules.printing import format_rules
 
         return format_rules(self)
+
+    def __repr__(self) -> str:
+        rules, conditions = self.size
+        return f"<RuleSet for {self.target.name!r}: rules={rules}, conditions={conditions}>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        from rulegen.rules.notebook import rules_html
+
+        return rules_html(self)
+
+
+def names_json(path: FilePath) -> bool:
+    return fspath(path).lower().endswith(".json")

@@ -1,13 +1,18 @@
 """The printed form of a rule set."""
 
-import json
+import re
+from collections.abc import Iterable
 from datetime import date
+from json.encoder import encode_basestring
 
+from rulegen.rules.comments import Place, place_of
 from rulegen.rules.model import (
     FORMAT_VERSION,
     Among,
     Bound,
+    Column,
     Condition,
+    Counts,
     Label,
     Missing,
     Rule,
@@ -22,19 +27,25 @@ _KEYWORDS = (
 )
 KEYWORDS = frozenset(_KEYWORDS.split())
 
+_IDENTIFIER = re.compile(r"[^\W\d]\w*")
+# Characters that a reviewer cannot see, or that reorder the text around them.
+_INVISIBLE = re.compile("[\x7f-\xa0\xad\u200b\u200e\u200f\u2028-\u202f\u2060-\u2069\ufeff]")
+
 
 def format_name(name: str) -> str:
-    if name.isascii() and name.isidentifier() and name.lower() not in KEYWORDS:
+    if name.isidentifier() and name.lower() not in KEYWORDS and _IDENTIFIER.fullmatch(name):
         return name
     return "`" + name.replace("`", "``") + "`"
 
 
 def format_value(value: Value | Label) -> str:
+    if isinstance(value, str):
+        return _INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", encode_basestring(value))
+    if isinstance(value, bool):
+        return "true" if value else "false"
     if isinstance(value, date):
         return value.isoformat()
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return json.dumps(value, ensure_ascii=False)
+    return repr(float(value) + 0.0).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def format_condition(condition: Condition) -> str:
@@ -46,13 +57,22 @@ def format_condition(condition: Condition) -> str:
 
 
 def format_rules(rules: RuleSet) -> str:
-    declarations = [f"target {format_name(rules.target.name)}: {rules.target.type}"]
-    declarations += [f"column {format_name(c.name)}: {c.type}" for c in rules.columns]
-    blocks = [f"rulegen {FORMAT_VERSION}", "\n".join(declarations)]
+    top, rest = _split(rules.comments, "top")
+    end, header = _split(rest, "end")
+    declarations = [_declaration("target", rules.target)]
+    declarations += [_declaration("column", column) for column in rules.columns]
+    blocks = [
+        "\n".join([*_comment_lines(top), f"rulegen {FORMAT_VERSION}", *_comment_lines(header)]),
+        "\n".join(declarations),
+    ]
     if measured := rules.measurement:
-        blocks.append(f'measured on {format_value(measured.source)} checksum "{measured.checksum}"')
+        source, checksum = format_value(measured.source), format_value(measured.checksum)
+        blocks.append(_line(f"measured on {source} checksum {checksum}", measured.comments))
     total = sum(rule.counts.support for rule in rules.all_rules if rule.counts)
-    return "\n\n".join(blocks + [_rule(rule, total) for rule in rules.all_rules]) + "\n"
+    blocks += [_rule(rule, total) for rule in rules.all_rules]
+    if end:
+        blocks.append("\n".join(_comment_lines(end)))
+    return "\n\n".join(blocks) + "\n"
 
 
 def _set_test(name: str, test: Among) -> str:
@@ -64,7 +84,7 @@ def _set_test(name: str, test: Among) -> str:
 
 def _range(name: str, test: Within) -> str:
     def sign(direction: str, bound: Bound) -> str:
-        return direction + "=" * bound.inclusive
+        return direction + "=" if bound.inclusive else direction
 
     low, high = test.low, test.high
     if high is None:
@@ -74,14 +94,61 @@ def _range(name: str, test: Within) -> str:
     return f"{start}{name} {sign('<', high)} {format_value(high.value)}"
 
 
+def _declaration(keyword: str, column: Column) -> str:
+    return _line(f"{keyword} {format_name(column.name)}: {column.type}", column.comments)
+
+
 def _rule(rule: Rule, total: int) -> str:
+    on_counts, comments = _split(rule.comments, "above-counts", "beside-counts")
+    if rule.counts is None:
+        comments += on_counts
+    label = format_value(rule.label)
     if rule.conditions:
-        tests = "\n  and ".join(map(format_condition, rule.conditions))
-        text = f"rule {format_name(rule.name)}\n  if {tests}\n  then {format_value(rule.label)}"
+        on_label, comments = _split(comments, "above-label", "beside-label")
+        lines = [_line(f"rule {format_name(rule.name)}", comments)]
+        lines += [
+            _line(f"{'and' if number else 'if'} {format_condition(test)}", test.comments, "  ")
+            for number, test in enumerate(rule.conditions)
+        ]
+        lines.append(_line(f"then {label}", on_label, "  "))
     else:
-        text = f"default {format_value(rule.label)}"
+        lines = [_line(f"default {label}", comments)]
     if rule.counts:
-        support, right = rule.counts
-        text += f"\n  support {support / max(total, 1):.1%} ({support})"
-        text += f", confidence {right / support:.1%} ({right})" if support else ""
-    return text
+        lines.append(_line(_counts(rule.counts, total), on_counts, "  "))
+    return "\n".join(lines)
+
+
+def _counts(counts: Counts, total: int) -> str:
+    support, right = counts
+    text = f"support {support / max(total, 1):.1%} ({support})"
+    return f"{text}, confidence {right / support:.1%} ({right})" if support else text
+
+
+def _split(comments: tuple[str, ...], *places: Place) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the comments that have one of the places, and the others."""
+    if not comments:
+        return (), ()
+    return (
+        tuple(comment for comment in comments if place_of(comment) in places),
+        tuple(comment for comment in comments if place_of(comment) not in places),
+    )
+
+
+def _line(text: str, comments: tuple[str, ...], indent: str = "") -> str:
+    """Return a line under its comments. Only the last of them can stand beside it."""
+    if not comments:
+        return indent + text
+    lines = _comment_lines(comments)
+    if place_of(comments[-1]).startswith("beside"):
+        text += "  " + lines.pop()
+    return "\n".join(line and indent + line for line in (*lines, text))
+
+
+def _comment_lines(comments: Iterable[str]) -> list[str]:
+    lines = []
+    for comment in comments:
+        for line in re.split("\r\n?|\n", comment):
+            lines.append(("#" + line if line.startswith("#") else "# " + line).rstrip())
+        if place_of(comment) == "apart":
+            lines.append("")
+    return lines

@@ -1,0 +1,128 @@
+"""Places in a rule file, and problems found at them."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from unicodedata import combining, east_asian_width
+
+from rulegen.errors import RulegenError
+
+_CONTEXT = 80  # characters of a long line shown on each side of a problem's start
+
+
+@dataclass(frozen=True)
+class SourceText:
+    name: str
+    text: str = field(repr=False)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """Return the line and the column, both counted from 1."""
+        line = bisect_right(self.line_starts, offset)
+        return line, offset - self.line_starts[line - 1] + 1
+
+
+@dataclass(slots=True, unsafe_hash=True)  # not frozen, which would slow the making of every token
+class Span:
+    """The characters from `start` up to `end`."""
+
+    source: SourceText
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.position(self.start)[0]
+
+    @property
+    def column(self) -> int:
+        return self.source.position(self.start)[1]
+
+    def to(self, last: "Span") -> "Span":
+        return Span(self.source, self.start, last.end)
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """A problem in a rule file. `str()` shows it with its line marked."""
+
+    code: str
+    message: str
+    span: Span
+    help: str
+
+    def __str__(self) -> str:
+        span = self.span
+        before, marked, after = map(_harmless, _excerpt(span))
+        gutter = " " * len(str(span.line))
+        return (
+            f"{span.source.name}:{span.line}:{span.column}: {self.code}: {_harmless(self.message)}"
+            f"\n  {span.line} | {before}{marked}{after}".rstrip()
+            + f"\n  {gutter} | {' ' * _width(before)}{'^' * max(_width(marked), 1)}"
+            + f"\n  help: {_harmless(self.help)}"
+        )
+
+    def as_dict(self) -> dict[str, str | int]:
+        end_line, end_column = self.span.source.position(self.span.end)
+        return {
+            "code": self.code,
+            "message": self.message,
+            "help": self.help,
+            "file": self.span.source.name,
+            "line": self.span.line,
+            "column": self.span.column,
+            "end_line": end_line,
+            "end_column": end_column,
+        }
+
+
+class LoadError(RulegenError):
+    """A rule file that does not load, with every reason found."""
+
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        super().__init__(diagnostics)
+        self.diagnostics = tuple(diagnostics)
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.diagnostics))
+
+
+def problem(code: str, message: str, span: Span, help: str) -> LoadError:
+    return LoadError([Diagnostic(code, message, span, help)])
+
+
+def brief(text: str) -> str:
+    """Shorten the user's text to quote it in a message."""
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def _excerpt(span: Span) -> tuple[str, str, str]:
+    """Return the span's first line as what comes before it, itself, and what comes after."""
+    text = span.source.text
+    line_start = span.start - span.column + 1
+    before = text[max(line_start, span.start - _CONTEXT) : span.start]
+    rest = text[span.start : span.start + _CONTEXT + 1].partition("\n")[0].rstrip("\r")
+    length = min(span.end - span.start, _CONTEXT)
+    return (
+        ("..." if span.start - line_start > _CONTEXT else "") + before,
+        rest[:length],
+        rest[length:_CONTEXT] + ("..." if len(rest) > _CONTEXT else ""),
+    )
+
+
+def _harmless(text: str) -> str:
+    """Keep control characters from acting on the terminal."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
+
+
+def _width(text: str) -> int:
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)

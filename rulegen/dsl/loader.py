@@ -1,0 +1,100 @@
+"""Loading rule files of either format."""
+
+import json
+import re
+from os import PathLike, fspath
+
+from rulegen.dsl.diagnostics import Diagnostic, LoadError, SourceText, Span
+from rulegen.dsl.located import RuleFile
+from rulegen.dsl.validation import validate
+from rulegen.errors import RulegenError
+from rulegen.files import FilePath
+from rulegen.rules.model import RuleSet
+
+MOST_BYTES = 64 * 2**20
+
+Rules = RuleSet | FilePath
+
+
+def load(path: FilePath) -> RuleSet:
+    """Return the rules in a `.rules` or JSON file. A `RulegenError` lists what is wrong with it."""
+    return loaded(read_file(path))
+
+
+def parse(text: str) -> RuleSet:
+    """Return the rules in a text, which is in the rule language or in JSON."""
+    return loaded(read_text(text))
+
+
+def as_rules(rules: Rules) -> RuleSet:
+    return rules if isinstance(rules, RuleSet) else load(rules)
+
+
+def loaded(file: RuleFile) -> RuleSet:
+    if file.diagnostics:
+        raise LoadError(file.diagnostics)
+    assert file.rules is not None
+    return file.rules
+
+
+def read(rules: Rules) -> RuleFile:
+    """Read leniently. The spans of a `RuleSet` point into its printed form."""
+    return read_text(str(rules)) if isinstance(rules, RuleSet) else read_file(rules)
+
+
+def read_file(path: FilePath) -> RuleFile:
+    if not isinstance(path, str | PathLike):
+        raise RulegenError(f"expected rules or a rule file's path, not a {type(path).__name__}")
+    name = fspath(path)
+    if "\n" in name or name.startswith("rulegen 1"):
+        raise RulegenError("expected a rule file's path. For its text, use rulegen.parse(text).")
+    try:
+        with open(name, "rb") as stream:
+            content = stream.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise RulegenError(f"{name}: {error.strerror}") from None
+    if len(content) > MOST_BYTES:
+        return _too_large(name)
+    encoding = json.detect_encoding(content)  # UTF-8, -16 or -32, with or without a byte-order mark
+    try:
+        return read_text(content.decode(encoding), name)
+    except UnicodeDecodeError as error:
+        shown = content[: error.end + 200].decode(encoding, "replace")
+        return _not_unicode(SourceText(name, shown), shown.find("\ufffd"))
+
+
+def read_text(text: str, name: str = "<rules>") -> RuleFile:
+    if len(text) > MOST_BYTES:
+        return _too_large(name)
+    source = SourceText(name, _with_plain_line_ends(text.removeprefix("\ufeff")))
+    if surrogate := re.search("[\ud800-\udfff]", source.text):
+        return _not_unicode(source, surrogate.start())
+    if is_json(source):
+        from rulegen.dsl.json_reader import read_json
+
+        return validate(read_json(source))
+    from rulegen.dsl.text_reader import read_language
+
+    return validate(read_language(source))
+
+
+def is_json(source: SourceText) -> bool:
+    return bool(re.match(r"\s*[{\[]", source.text))
+
+
+def _with_plain_line_ends(text: str) -> str:
+    """The first line shows how the file ends lines. Any other return may be part of a name."""
+    first = re.search("\r\n?|\n", text)
+    return text.replace(first[0], "\n") if first else text
+
+
+def _too_large(name: str) -> RuleFile:
+    message = f"a rule file has at most {MOST_BYTES // 2**20} MiB"
+    advice = "If this is the data, give the rule file first. If not, learn fewer rules."
+    source = SourceText(name, "")
+    return RuleFile(source, (Diagnostic("too-large", message, Span(source, 0, 0), advice),))
+
+
+def _not_unicode(source: SourceText, offset: int) -> RuleFile:
+    span, advice = Span(source, offset, offset + 1), "If it is a rule file, save it as UTF-8."
+    return RuleFile(source, (Diagnostic("encoding", "the file is not UTF-8 text", span, advice),))

@@ -1,0 +1,27 @@
+"""Writing rules back, in the format that they came in."""
+
+from rulegen.dsl.diagnostics import SourceText
+from rulegen.dsl.loader import is_json, read_text
+from rulegen.errors import RulegenError
+from rulegen.files import write_text
+from rulegen.rules.document import format_json
+from rulegen.rules.model import RuleSet
+
+
+def format_like(rules: RuleSet, source: SourceText) -> str:
+    """Return the rules in the format of `source`, having checked that the text says the same."""
+    text = format_json(rules) if is_json(source) else str(rules)
+    if text != source.text:
+        again = read_text(text, source.name)
+        if again.diagnostics or again.rules != rules:
+            cause = again.diagnostics[0].message if again.diagnostics else "a fault in rulegen"
+            raise RulegenError(
+                f"{source.name}: left as it was, since the new text would not load as the same "
+                f"rules: {cause}"
+            )
+    return text
+
+
+def rewrite(rules: RuleSet, source: SourceText) -> None:
+    """Put `rules` in the place of the file that `source` was read from."""
+    write_text(source.name, format_like(rules, source))

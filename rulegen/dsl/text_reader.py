@@ -1,0 +1,123 @@
+"""Reading the rule language, past its mistakes, into a draft."""
+
+import re
+from collections import deque
+
+from lark import UnexpectedToken
+
+from rulegen.dsl.commenting import attach_comments
+from rulegen.dsl.diagnostics import Diagnostic, LoadError, SourceText, Span
+from rulegen.dsl.grammar import END, new_parser, scan
+from rulegen.dsl.located import MOST_PROBLEMS, Draft
+from rulegen.dsl.mistakes import explain
+from rulegen.dsl.statements import Statement, Token
+from rulegen.rules.model import FORMAT_VERSION
+
+_STARTERS = frozenset({"RULEGEN", "TARGET", "COLUMN", "MEASURED", "RULE", "DEFAULT"})
+_FRESH_START = re.compile(rf"^[ \t]*+(?:{'|'.join(_STARTERS)})\b", re.IGNORECASE | re.MULTILINE)
+
+
+class _MistakeError(Exception):
+    """`statement` is the offset of the statement that failed, and `token` the one being read."""
+
+    def __init__(self, diagnostic: Diagnostic, statement: int, token: Token) -> None:
+        self.diagnostic, self.statement, self.token = diagnostic, statement, token
+
+
+def read_language(source: SourceText) -> Draft:
+    draft = Draft(source)
+    statements: list[Statement] = []
+    comments: list[Token] = []
+    skipped: list[str] = []
+    start, end = 0, len(source.text)
+    while start < end:
+        try:
+            statements += _parse(source, start, end, comments)
+            break
+        except _MistakeError as mistake:
+            draft.problems.append(mistake.diagnostic)
+            if mistake.diagnostic.code == "unknown-version" or len(draft.problems) >= MOST_PROBLEMS:
+                return draft
+            statements += _parse(source, start, mistake.statement, [])
+            start = _fresh_start(source.text, mistake)
+            skipped.append(source.text[mistake.statement : start])
+    if not draft.problems:
+        draft.comments = attach_comments(statements, comments)
+    _arrange(draft, statements, set(re.findall(r"\w+", " ".join(skipped).upper())))
+    return draft
+
+
+def _parse(source: SourceText, start: int, end: int, comments: list[Token]) -> list[Statement]:
+    feed = new_parser().feed_token
+    recent: deque[Token] = deque(maxlen=4)
+    statement = start
+    try:
+        for token in scan(source, start, end):
+            if token.type == "COMMENT":
+                comments.append(token)
+                continue
+            feed(token)
+            recent.append(token)
+            if token.type in _STARTERS:
+                statement = token.start
+        last = recent[-1].end if recent else start
+        token = Token(source, last, last, END)
+        statements: list[Statement] = feed(token, True)
+    except UnexpectedToken as error:
+        raise _MistakeError(explain(token, error.expected, recent), statement, token) from None
+    except LoadError as error:
+        raise _MistakeError(error.diagnostics[0], statement, token) from None
+    return statements
+
+
+def _fresh_start(text: str, mistake: _MistakeError) -> int:
+    """Return where the next line that opens a statement begins."""
+    this_line = text.rfind("\n", 0, mistake.token.start) + 1
+    for match in _FRESH_START.finditer(text, max(this_line, mistake.statement + 1)):
+        if match.end() > mistake.token.start:
+            return match.start()
+    return len(text)
+
+
+def _arrange(draft: Draft, statements: list[Statement], skipped_words: set[str]) -> None:
+    """Put statements in the draft. What a mistake may have hidden is not called absent."""
+
+    def report(code: str, message: str, span: Span, advice: str) -> None:
+        if len(draft.problems) < MOST_PROBLEMS:
+            draft.problems.append(Diagnostic(code, message, span, advice))
+
+    source = draft.source
+    draft.all_declared = not skipped_words & {"COLUMN", "TARGET"}
+    seen: dict[str, Span] = {}
+    for keyword, whole, part, spans in statements:
+        first = seen.setdefault(keyword, whole)
+        if keyword == "COLUMN":
+            draft.columns.append((part, spans))
+        elif keyword == "RULE" and "DEFAULT" not in seen:
+            draft.rules.append((part, spans))
+        elif keyword == "RULE":
+            report("syntax", "a rule follows the default", spans.name, "Move the default last.")
+        elif first is not whole:
+            message = f"`{keyword.lower()}` already stands on line {first.line}"
+            report("syntax", message, whole, "A file has only one. Remove the other.")
+        elif keyword == "TARGET":
+            draft.target = part, spans
+        elif keyword == "MEASURED":
+            draft.measurement = part, spans
+        elif keyword == "DEFAULT":
+            draft.default = part, spans
+        elif whole is not statements[0].whole:
+            report("syntax", "the version is not first", whole, "Move this line to the top.")
+
+    opening = statements[0].whole if statements else Span(source, 0, 0)
+    absent = {"RULEGEN", "TARGET", "DEFAULT"} - seen.keys() - skipped_words
+    if "RULEGEN" in absent and (statements or not draft.problems):
+        message = "the version line is missing" if statements else "the file is empty"
+        report("syntax", message, opening, f"A rule file starts with `rulegen {FORMAT_VERSION}`.")
+    if "TARGET" in absent and statements:
+        advice = "Declare what the rules predict, as in `target species: text`."
+        report("missing-target", "the file declares no target", opening, advice)
+    if "DEFAULT" in absent and statements:
+        end = len(source.text.rstrip())
+        advice = 'End it with the label for rows that no rule decides, as in `default "no"`.'
+        report("missing-default", "the file has no default", Span(source, end, end), advice)
