@@ -41,20 +41,30 @@ class Axis(ABC):
         return cells | self.full & MISSING if condition.or_missing else cells
 
     def conditions(self, mask: int) -> tuple[Condition, ...]:
-        """Return the shortest conditions that together hold on one of the `pieces` of a mask."""
+        """Return the shortest conditions that together hold on a writable mask."""
         if mask == self.full:
             return ()
         if mask in (MISSING, self.present):
             return (Missing(self.name, negated=mask != MISSING),)
         return self._comparisons(mask & self.present, bool(mask & MISSING))
 
-    def pieces(self, mask: int) -> list[int]:
-        """Split a mask into parts that can each be written without `or`."""
-        return [mask]
+    def is_writable(self, mask: int) -> bool:
+        """Can conditions say this mask without an `or`?"""
+        return True
 
     def loosenings(self, mask: int) -> Sequence[int]:
         """Return the masks that result from leaving out one comparison."""
         return (self.full,)
+
+    def refused_by_name(self, mask: int) -> int:
+        """Return the cells that the mask's `not in` lists, if it has more than one."""
+        listed, negated = self._listing(mask & self.present)
+        return listed if negated and listed.bit_count() > 1 else 0
+
+    def allowed_by_name(self, mask: int) -> int:
+        """Return the cells that the mask's `in` and `or missing` list."""
+        listed, negated = self._listing(mask & self.present)
+        return mask & MISSING | (0 if negated else listed)
 
     def joinable(self, mask: int) -> int:
         """Return the cells that another mask must touch for their union to be easy to write."""
@@ -79,13 +89,19 @@ class Axis(ABC):
                 cells |= 1 << self._cell_of[value]
         return self.present & ~cells if condition.negated else cells
 
-    def _set_test(self, cells: int, or_missing: bool) -> Among | None:
-        """Return the shorter of `in` and `not in`, if either can name these cells."""
-        ways = [(cells, False), (self.present & ~cells, True)]
-        ways = [way for way in ways if not way[0] & ~self._named]
-        if not ways:
-            return None
-        listed, negated = min(ways, key=lambda way: way[0].bit_count())
+    def _listing(self, cells: int) -> tuple[int, bool]:
+        """Return what the shorter of `in` and `not in` would list, and whether it is `not in`.
+
+        The list is empty when neither can name these cells.
+        """
+        others = self.present ^ cells
+        if not cells & ~self._named and (
+            others & ~self._named or cells.bit_count() <= others.bit_count()
+        ):
+            return cells, False
+        return (0 if others & ~self._named else others), True
+
+    def _set_test(self, listed: int, negated: bool, or_missing: bool) -> Among:
         values = tuple(self._value_of[cell] for cell in members(listed))
         return Among(self.name, values, negated, or_missing)
 
@@ -116,9 +132,7 @@ class CategoryAxis(Axis):
         super().__init__(column.name, cell_of, 1 + len(named) + has_others, seen)
 
     def _comparisons(self, cells: int, or_missing: bool) -> tuple[Condition, ...]:
-        test = self._set_test(cells, or_missing)
-        assert test is not None
-        return (test,)
+        return (self._set_test(*self._listing(cells), or_missing),)
 
     def _unnamed_example(self, cells: int) -> Value:
         candidates = ("other" + "_" * length for length in count())
@@ -159,14 +173,9 @@ class OrderedAxis(Axis):
         super().__init__(column.name, single, cells, seen)
         self._loosenings: dict[int, list[int]] = {}
 
-    def pieces(self, mask: int) -> list[int]:
+    def is_writable(self, mask: int) -> bool:
         cells = mask & self.present
-        gaps = hull(cells) & ~cells & ~self._named
-        if not gaps or not cells & ~self._named:
-            return [mask]
-        stretches = (below(end) - below(start) for start, end in runs(self.present & ~gaps))
-        *first, last = (cells & stretch for stretch in stretches if cells & stretch)
-        return [*first, last | mask & MISSING]
+        return not cells & ~self._named or not hull(cells) & ~cells & ~self._named
 
     def loosenings(self, mask: int) -> Sequence[int]:
         if mask not in self._loosenings:
@@ -198,8 +207,9 @@ class OrderedAxis(Axis):
         span = hull(cells)
         start, end = lowest(span), span.bit_length()
         one_sided = span == cells and (start == 1 or end == self.cells)
-        if not one_sided and (test := self._set_test(cells, or_missing)):
-            return (test,)
+        listed, negated = self._listing(cells)
+        if listed and not one_sided:
+            return (self._set_test(listed, negated, or_missing),)
         low = high = None
         if start > 1:
             value, after = self._cut_before[start]
@@ -207,8 +217,8 @@ class OrderedAxis(Axis):
         if end < self.cells:
             high = Bound(*self._cut_before[end])
         within = Within(self.name, low, high, or_missing)
-        holes = tuple(self._value_of[cell] for cell in members(span & ~cells))
-        return (within, Among(self.name, holes, True, or_missing)) if holes else (within,)
+        holes = span ^ cells
+        return (within, self._set_test(holes, True, or_missing)) if holes else (within,)
 
     def _unnamed_example(self, cells: int) -> Value:
         start, end = next(runs(cells))

@@ -1,6 +1,9 @@
 """Sets of small whole numbers, held as the bits of an int."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from typing import TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
 
 
 def lowest(bits: int) -> int:
@@ -28,6 +31,14 @@ def runs(bits: int) -> Iterator[tuple[int, int]]:
 def hull(bits: int) -> int:
     """Return every number from the lowest member to the highest."""
     return bits and (1 << bits.bit_length()) - (bits & -bits)
+
+
+def by_key(keys: Iterable[Key]) -> dict[Key, int]:
+    """Return the set of positions at which each key stands."""
+    groups: dict[Key, int] = {}
+    for position, key in enumerate(keys):
+        groups[key] = groups.get(key, 0) | 1 << position
+    return groups
 
 
 class Unions(dict[int, int]):

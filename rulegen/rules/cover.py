@@ -4,11 +4,11 @@ Whether boxes cover another box is as hard as satisfiability, so the search runs
 steps. It never guesses: past the budget it raises `Undecided`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from operator import xor
 
-from rulegen.rules.bitsets import Unions, below, lowest, members, runs
+from rulegen.rules.bitsets import Unions, below, by_key, lowest, members, runs
 from rulegen.rules.regions import Box, Space, is_empty, overlap
 
 STEPS_PER_QUESTION = 20_000
@@ -34,12 +34,22 @@ class Budget:
             raise Undecided
         self.left -= steps
 
+    def can_spare(self) -> bool:
+        """Spend a step on work that is optional, if there is one left."""
+        self.left -= self.left > 0
+        return self.left > 0
+
 
 class BoxIndex:
-    """Boxes in first-match order. A set of them is an int with a bit for each."""
+    """Labelled boxes in first-match order. A set of them is an int with a bit for each."""
 
-    def __init__(self, space: Space, boxes: Sequence[Box], budget: Budget) -> None:
-        self.boxes = list(boxes)
+    def __init__(
+        self, space: Space, boxes: Sequence[Box], labels: Iterable[Hashable], budget: Budget
+    ) -> None:
+        self.boxes = boxes
+        labels = list(labels)
+        groups = by_key(labels)
+        self.alike = [groups[label] for label in labels]  # by box, those that share its label
         self.budget = budget
         self._full = space.full
         self.possible = 0  # the boxes that hold a row
@@ -72,6 +82,20 @@ class BoxIndex:
             found &= self.allowing[column][mask]
         return found
 
+    def neighbours(self, box: Box, among: int) -> Iterator[tuple[str, int]]:
+        """Yield each column of `box`, last first, with the boxes that touch it in all the others.
+
+        The caller may change or delete the mask of the column just yielded.
+        """
+        before = [among]
+        for column, mask in box.items():
+            before.append(before[-1] & self.allowing[column][mask])
+        before.pop()
+        for column in list(reversed(box)):
+            yield column, among & before.pop()
+            if column in box:
+                among &= self.allowing[column][box[column]]
+
     def straying(self, column: str, mask: int) -> int:
         """Return the boxes that allow a cell outside the mask."""
         return self.allowing[column][self._full[column] & ~mask]
@@ -89,11 +113,21 @@ class BoxIndex:
             among &= ~self.refusing[column][box.get(column) or self._full[column]]
         return among
 
+    def agrees(self, number: int, box: Box, touching: int) -> bool:
+        """Is every row of `box` taken before box `number`, or given that one's label after it?
+
+        If so, it makes no difference whether box `number` holds those rows.
+        """
+        rivals = (touching & ~self.alike[number]) >> number << number
+        return self.reaching(box, touching, rivals) is None
+
     def reaching(self, box: Box, touching: int, goals: int) -> Box | None:
         """Return rows of `box` whose first match among `touching` is one of `goals`, if any.
 
         `touching` must hold only boxes that touch `box`, and `goals` only some of those.
         """
+        if not goals:
+            return None
         self.budget.start_question()
         others = touching ^ goals
         trimmed = False
@@ -138,6 +172,7 @@ class BoxIndex:
                 continue
             columns = list(exits)
             if forced := one ^ two:
+                self.budget.spend(forced.bit_count() // 4)
                 box = box.copy()
                 for column, refusers in exits.items():
                     if refusers & forced:

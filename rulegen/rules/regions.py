@@ -1,7 +1,6 @@
 """Rules as boxes in the space of all possible rows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import product
+from collections.abc import Iterable, Mapping, Sequence
 
 from rulegen.rules.axes import Seen, make_axis
 from rulegen.rules.model import Column, Condition, Rule, Value
@@ -59,17 +58,12 @@ class Space:
     def cost(self, box: Box) -> int:
         return sum(self.axes[column].cost(mask) for column, mask in box.items())
 
-    def pieces(self, box: Box) -> Iterator[Box]:
-        """Split a box into boxes that can each be written as one rule."""
-        for masks in product(*(self.axes[column].pieces(mask) for column, mask in box.items())):
-            yield dict(zip(box, masks, strict=True))
-
-    def conditions(self, piece: Box) -> tuple[Condition, ...]:
+    def conditions(self, box: Box) -> tuple[Condition, ...]:
         return tuple(
             condition
             for column, axis in self.axes.items()
-            if column in piece
-            for condition in axis.conditions(piece[column])
+            if column in box
+            for condition in axis.conditions(box[column])
         )
 
     def example(self, box: Box) -> dict[str, Value | None]:

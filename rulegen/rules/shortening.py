@@ -1,7 +1,7 @@
 """Shortening a first-match list of boxes without changing any row's label."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from rulegen.rules.bitsets import below, lowest, members
 from rulegen.rules.cover import BoxIndex, Budget, Undecided
@@ -17,8 +17,24 @@ class Entry:
     settled: bool = False  # none of its comparisons can be left out
 
 
-class Shortener:
-    """Removes and widens entries. The last entry is the default, whose box is everything.
+def shorten(space: Space, entries: Sequence[Entry], budget: Budget) -> list[Entry]:
+    """Return a list from which no entry and no comparison can go, budget allowing.
+
+    The last entry is the default. The order changes only if that makes the list shorter.
+    """
+    as_written = _Draft(space, entries, budget)
+    as_written.remove_needless()
+    drafts = [as_written]
+    if reordered := as_written.shortest_first():
+        drafts.append(_Draft(space, reordered, budget))
+    return min(
+        (draft.finish() for draft in drafts),
+        key=lambda result: (sum(space.cost(entry.box) for entry in result), len(result)),
+    )
+
+
+class _Draft:
+    """A list being shortened.
 
     Each pass consults an index of the boxes as they were when it began. That is safe while
     widening: every row keeps its label, and earlier entries only cover more than the index says.
@@ -27,139 +43,162 @@ class Shortener:
     def __init__(self, space: Space, entries: Sequence[Entry], budget: Budget) -> None:
         self._space = space
         self._budget = budget
-        self._reset(list(entries))
+        self._reset([replace(entry, box=entry.box.copy()) for entry in entries])
 
-    def shorten(self) -> list[Entry]:
-        """Return a list from which no entry and no comparison can go, budget allowing."""
-        self.remove_needless()
-        while self.widen():
+    def finish(self) -> list[Entry]:
+        # Joining first keeps neighbours from growing apart before they are merged.
+        if self._widen(loosen=False):
             self.remove_needless()
-        return [self._entries[number] for number in members(self._kept)]
+        self._settle()
+        if self._narrow():
+            self.remove_needless()
+            self._settle()
+        return self._survivors()
 
     def remove_needless(self) -> None:
-        # Going backwards is enough: no removal can make a later entry needless.
-        for number in reversed(list(members(self._kept))[:-1]):
-            box = self._entries[number].box
+        # One backward pass is enough: no removal can make a later entry needless.
+        for number, entry in reversed(list(self._rules())):
             rest = self._kept ^ 1 << number
-            if self._is_harmless(number, box, rest & self._index.touching(box)):
+            if self._is_harmless(number, entry.box, rest & self._index.touching(entry.box)):
                 self._kept = rest
 
-    def widen(self) -> bool:
-        """Leave out comparisons and absorb other entries. Return whether anything changed."""
-        absorbed = widened = 0
-        for number in list(members(self._kept))[:-1]:
-            entry = self._entries[number]
-            if absorbed >> number & 1:
-                continue
-            before = entry.box
-            if not entry.settled:
-                self._loosen(number)
-            self._join(number, self._kept & ~absorbed & ~widened)
-            if entry.box is not before:
-                widened |= 1 << number
-                absorbed |= self._index.inside(entry.box) & ~below(number + 1)
-                if not entry.box:
-                    break
-        if not widened:
-            return False
-        entries = [self._entries[number] for number in members(self._kept & ~absorbed)]
-        for number in members(self._kept & ~absorbed):
-            entry = self._entries[number]
-            # More of what this entry had to avoid may now be taken before it.
-            if widened & below(number) & ~self._labelled[entry.label]:
-                entry.settled = False
-        self._reset(entries)
-        return True
+    def shortest_first(self) -> list[Entry] | None:
+        """Move short entries up, where they spare others conditions, as far as overlaps allow."""
+        if len({entry.label for _, entry in self._rules()}) < 2:
+            return None
+        ranks: dict[int, int] = {}  # the entries at each rank
+        for number, entry in self._rules():
+            rivals = self._index.touching(entry.box) & ~self._index.alike[number]
+            behind = [rank for rank, ranked in ranks.items() if ranked & rivals]
+            rank = max([self._space.cost(entry.box), *behind])
+            ranks[rank] = ranks.get(rank, 0) | 1 << number
+        order = [number for rank in sorted(ranks) for number in members(ranks[rank])]
+        if order == sorted(order):
+            return None
+        return [self._entries[number] for number in [*order, -1]]
 
     def _reset(self, entries: list[Entry]) -> None:
         # The first entry that holds every row is the default.
         del entries[next(n for n, entry in enumerate(entries) if not entry.box) + 1 :]
         self._entries = entries
-        self._index = BoxIndex(self._space, [entry.box for entry in entries], self._budget)
+        boxes, labels = [entry.box.copy() for entry in entries], (entry.label for entry in entries)
+        self._index = BoxIndex(self._space, boxes, labels, self._budget)
         self._kept = self._index.possible
-        self._labelled: dict[Label, int] = {}
-        for number, entry in enumerate(entries):
-            self._labelled[entry.label] = self._labelled.get(entry.label, 0) | 1 << number
+
+    def _rules(self) -> Iterator[tuple[int, Entry]]:
+        for number in members(self._kept & below(len(self._entries) - 1)):
+            yield number, self._entries[number]
+
+    def _survivors(self) -> list[Entry]:
+        return [self._entries[number] for number in members(self._kept)]
 
     def _is_harmless(self, number: int, box: Box, touching: int) -> bool:
-        """Is every row of the box taken before this entry, or given its label after it?"""
-        rivals = (touching & ~self._labelled[self._entries[number].label]) >> number << number
-        if rivals & touching & -touching:
-            return False
         try:
-            return not rivals or self._index.reaching(box, touching, rivals) is None
+            return self._index.agrees(number, box, touching)
         except Undecided:
             return False
 
-    def _loosen(self, number: int) -> None:
-        entry, allowing = self._entries[number], self._index.allowing
-        box = entry.box
-        after = [self._kept]  # what touches the box in the columns still to come
-        for column, mask in reversed(box.items()):
-            after.append(after[-1] & allowing[column][mask])
-        after.pop()
-        before = self._kept
-        for column, mask in entry.box.items():
-            axis, near = self._space.axes[column], before & after.pop()
-            while mask != axis.full:
-                for wider in axis.loosenings(mask):
-                    gain = wider ^ mask
-                    touching = near & allowing[column][gain]
-                    if self._is_harmless(number, {**box, column: gain}, touching):
-                        mask = wider
-                        box = self._with(box, column, mask)
-                        break
-                else:
+    def _settle(self) -> None:
+        while self._widen(loosen=True):
+            self.remove_needless()
+
+    def _widen(self, loosen: bool) -> bool:
+        """Leave out comparisons and absorb other entries. Return whether anything changed."""
+        absorbed = widened = 0
+        for number, entry in self._rules():
+            if absorbed >> number & 1:
+                continue
+            if loosen and not entry.settled:
+                self._loosen(number)
+            self._join(number, self._kept & ~absorbed & ~widened)
+            if entry.box != self._index.boxes[number]:
+                widened |= 1 << number
+                if not entry.box:
                     break
-            before &= allowing[column][mask]
-        entry.box, entry.settled = box, True
+                absorbed |= self._index.inside(entry.box) & ~below(number + 1)
+        if not widened:
+            return False
+        self._kept &= ~absorbed
+        for number, entry in self._rules():
+            # More of what this entry had to avoid may now be taken before it.
+            if widened & below(number) & ~self._index.alike[number]:
+                entry.settled = False
+        self._reset(self._survivors())
+        return True
+
+    def _toggle(self, number: int, column: str, cells: int, near: int) -> bool:
+        """Add cells to an entry's mask, or take them away, if that changes no label."""
+        entry = self._entries[number]
+        touching = near & self._index.allowing[column][cells]
+        if not self._is_harmless(number, {**entry.box, column: cells}, touching):
+            return False
+        entry.box[column] ^= cells
+        if entry.box[column] == self._space.full[column]:
+            del entry.box[column]
+        entry.settled = False
+        return True
+
+    def _loosen(self, number: int) -> None:
+        entry = self._entries[number]
+        for column, near in self._index.neighbours(entry.box, self._kept):
+            axis = self._space.axes[column]
+            while (mask := entry.box.get(column)) and any(
+                self._toggle(number, column, wider ^ mask, near) for wider in axis.loosenings(mask)
+            ):
+                pass
+            for cell in members(axis.refused_by_name(mask) if mask else 0):
+                self._toggle(number, column, 1 << cell, near)
+        entry.settled = True
+
+    def _narrow(self) -> bool:
+        """Take needless values out of `in (...)`, and needless `or missing` off comparisons."""
+        unchanged = self._kept  # the index overstates the others, so they cannot be relied on
+        for number, entry in self._rules():
+            for column, near in self._index.neighbours(entry.box, unchanged ^ 1 << number):
+                for cell in members(self._space.axes[column].allowed_by_name(entry.box[column])):
+                    if self._can_narrow(entry, column, cell) and self._toggle(
+                        number, column, 1 << cell, near
+                    ):
+                        unchanged &= ~(1 << number)
+        if unchanged == self._kept:
+            return False
+        self._reset(self._survivors())
+        return True
+
+    def _can_narrow(self, entry: Entry, column: str, cell: int) -> bool:
+        axis, mask = self._space.axes[column], entry.box[column]
+        return mask != 1 << cell and axis.cost(mask ^ 1 << cell) <= axis.cost(mask)
 
     def _join(self, number: int, unchanged: int) -> None:
         """Widen a column at a time to take in entries that stick out only in that column."""
-        entry, index = self._entries[number], self._index
-        partners = unchanged & self._labelled[entry.label] & ~(1 << number)
+        entry = self._entries[number]
+        straying = {c: self._index.straying(c, mask) for c, mask in entry.box.items()}
         once = twice = 0
-        for column, mask in entry.box.items():
-            straying = index.straying(column, mask)
-            twice |= once & straying
-            once |= straying
-        partners &= once & ~twice
-        for column, mask in entry.box.items():
-            if not partners:
-                return
-            if candidates := partners & index.straying(column, mask):
-                self._join_along(number, column, candidates)
+        for strays in straying.values():
+            twice |= once & strays
+            once |= strays
+        if partners := unchanged & self._index.alike[number] & (once ^ twice):
+            for column, near in self._index.neighbours(entry.box, self._kept):
+                self._join_along(number, column, partners & straying[column], near)
 
-    def _join_along(self, number: int, column: str, candidates: int) -> None:
+    def _join_along(self, number: int, column: str, partners: int, near: int) -> None:
         entry, index, axis = self._entries[number], self._index, self._space.axes[column]
-        mask = entry.box[column]
-        near = self._kept & index.touching({c: m for c, m in entry.box.items() if c != column})
-        while self._budget.left and (
-            ready := candidates & index.allowing[column][axis.joinable(mask)]
-        ):
-            self._budget.left -= 1
+        while partners and (mask := entry.box.get(column)):
+            ready = partners & index.allowing[column][axis.joinable(mask)]
+            if not ready or not self._budget.can_spare():
+                return
             partner = lowest(ready)
-            candidates ^= 1 << partner
-            box = index.boxes[partner]
-            wider = mask | box.get(column, axis.full)
-            if wider == mask or len(axis.pieces(wider)) > 1 or axis.cost(wider) > axis.cost(mask):
-                continue
-            if partner < number and not self._can_wait(partner, number):
-                continue
-            gain = wider ^ mask
-            touching = near & index.allowing[column][gain]
-            if self._is_harmless(number, {**entry.box, column: gain}, touching):
-                mask = wider
-                entry.box, entry.settled = self._with(entry.box, column, mask), False
+            partners ^= 1 << partner
+            wider = mask | index.boxes[partner].get(column, axis.full)
+            if (
+                wider != mask
+                and axis.is_writable(wider)
+                and axis.cost(wider) <= axis.cost(mask)
+                and (partner > number or self._can_wait(partner, number))
+            ):
+                self._toggle(number, column, wider ^ mask, near)
 
     def _can_wait(self, early: int, late: int) -> bool:
         """Could an entry move down to another, with no other label in between to take its rows?"""
-        entry = self._entries[early]
-        between = self._kept & below(late) & ~below(early) & ~self._labelled[entry.label]
-        return not between & self._index.touching(entry.box)
-
-    def _with(self, box: Box, column: str, mask: int) -> Box:
-        box = {**box, column: mask}
-        if mask == self._space.full[column]:
-            del box[column]
-        return box
+        between = self._kept & below(late) & ~below(early) & ~self._index.alike[early]
+        return not between & self._index.touching(self._entries[early].box)

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from rulegen.rules.cover import BoxIndex, Budget, Undecided
 from rulegen.rules.model import Among, Condition, Label, Missing, Rule, RuleSet, comparisons
+from rulegen.rules.printing import format_name
 from rulegen.rules.regions import Box, Seen, Space
-from rulegen.rules.shortening import Entry, Shortener
+from rulegen.rules.shortening import Entry, shorten
 
 
 def simplify_rules(
@@ -25,7 +26,7 @@ def simplify_rules(
         for number, (rule, box) in enumerate(zip(rules.all_rules, space.boxes, strict=True))
     ]
     entries[-1].label = _best_default(rules, space, budget)
-    return _rebuild(rules, space, Shortener(space, entries, budget).shorten())
+    return _rebuild(rules, space, shorten(space, entries, budget))
 
 
 def _best_default(rules: RuleSet, space: Space, budget: Budget) -> Label:
@@ -36,7 +37,7 @@ def _best_default(rules: RuleSet, space: Space, budget: Budget) -> Label:
     [(commonest, _)] = rows.most_common(1)
     if commonest == rules.default.label:
         return commonest
-    index = BoxIndex(space, space.boxes, budget)
+    index = BoxIndex(space, space.boxes, (rule.label for rule in rules.all_rules), budget)
     try:
         reached = index.reaching({}, index.possible, 1 << len(rules.rules)) is not None
     except Undecided:
@@ -46,20 +47,44 @@ def _best_default(rules: RuleSet, space: Space, budget: Budget) -> Label:
 
 def _rebuild(rules: RuleSet, space: Space, entries: list[Entry]) -> RuleSet:
     *kept, last = entries
-    shorter = tuple(_rewrite(rules.rules[entry.origin], entry.box, space) for entry in kept)
-    default = replace(rules.default, label=last.label, counts=None)
-    result = replace(rules, rules=shorter, default=default, measurement=None)
-    return replace(result, columns=result.tested_columns)
+    boxes = {entry.origin: entry.box for entry in kept}
+    rewritten: dict[int, Rule] = {}
+    orphans: list[str] = []  # the comments of removed rules, which go to the next rule that stays
+    for number, rule in enumerate(rules.rules):
+        if number in boxes:
+            rewritten[number] = _rewrite(rule, boxes[number], space, orphans)
+            orphans = []
+        elif comments := [c for part in (rule, *rule.conditions) for c in part.comments]:
+            orphans += [f" From rule {format_name(rule.name)}, which was simplified away:"]
+            orphans += comments
+    default = Rule(rules.default.name, (), last.label, comments=(*orphans, *rules.default.comments))
+    shorter = tuple(rewritten[entry.origin] for entry in kept)
+    result = replace(rules, rules=shorter, default=default).without_counts()
+    tested = {column for box in boxes.values() for column in box}
+    unused = (c for column in rules.columns if column.name not in tested for c in column.comments)
+    return replace(result, columns=result.tested_columns, comments=(*result.comments, *unused))
 
 
-def _rewrite(rule: Rule, box: Box, space: Space) -> Rule:
-    conditions = []
-    for column, mask in box.items():
-        own = [condition for condition in rule.conditions if condition.column == column]
-        for plain in space.axes[column].conditions(mask):
-            same = (c for c in own if space.mask(c) == space.mask(plain))
-            conditions.append(min([*same, plain], key=_length))
-    return Rule(rule.name, tuple(conditions), rule.label, comments=rule.comments)
+def _rewrite(rule: Rule, box: Box, space: Space, orphans: list[str]) -> Rule:
+    written: dict[str, list[Condition]] = {}
+    for condition in rule.conditions:
+        written.setdefault(condition.column, []).append(condition)
+    comments = [*orphans, *rule.comments]
+    conditions: list[Condition] = []
+    for column, old in written.items():
+        plain = space.axes[column].conditions(box[column]) if column in box else ()
+        # The author's own spelling stays, unless it is the longer.
+        new = [
+            min([*(c for c in old if space.mask(c) == space.mask(test)), test], key=_length)
+            for test in plain
+        ]
+        moved = [c for gone in old if all(gone is not test for test in new) for c in gone.comments]
+        if moved and new:
+            new[0] = replace(new[0], comments=(*moved, *new[0].comments))
+        else:
+            comments += moved
+        conditions += new
+    return Rule(rule.name, tuple(conditions), rule.label, comments=tuple(comments))
 
 
 def _length(condition: Condition) -> tuple[int, ...]:
