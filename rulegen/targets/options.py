@@ -1,0 +1,45 @@
+"""The choices that shape generated code."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from rulegen.errors import RulegenError, did_you_mean
+from rulegen.rules.model import RuleSet
+
+OUTPUTS = ("prediction", "confidence", "rule")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    dialect: str | None = None
+    table: str | None = None
+    view: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    prefix: str = ""
+
+    @property
+    def outputs(self) -> list[str]:
+        return [self.prefix + name for name in OUTPUTS]
+
+    def inputs(self, rules: RuleSet) -> dict[str, str]:
+        """Return the name under which the generated code finds each tested column."""
+        for old, new in self.columns.items():
+            if old not in rules.types:
+                hint = did_you_mean(old, rules.types)
+                raise RulegenError(f"--column: the rules have no column {old!r}.{hint}")
+            if not new:
+                raise RulegenError(f"--column: the new name of {old!r} is empty.")
+        names = {c.name: self.columns.get(c.name, c.name) for c in rules.tested_columns}
+        require_distinct(names)
+        return names
+
+
+def require_distinct(names: Mapping[str, str]) -> None:
+    """Refuse to read two of the rules' columns from one input."""
+    readers: dict[str, str] = {}
+    for column, name in names.items():
+        if readers.setdefault(name, column) != column:
+            raise RulegenError(
+                f"the columns {readers[name]!r} and {column!r} would both be read from {name!r}. "
+                "Give one another name with --column OLD=NEW."
+            )

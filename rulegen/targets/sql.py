@@ -1,0 +1,149 @@
+"""The SQL target: a bare CASE, a query or a view."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from rulegen.errors import RulegenError
+from rulegen.rules.model import RuleSet
+from rulegen.targets.dialect import Dialect
+from rulegen.targets.dialects import DIALECTS, dialect_named
+from rulegen.targets.options import Options, require_distinct
+from rulegen.targets.rendering import file_comments, render, variable_names
+from rulegen.targets.sql_expressions import first_match, guarded, needs_nulls, require_at_most
+
+_PLACE = "rule_number"
+_LARGEST_INTEGER = 2**63 - 1
+_NEVER_EXECUTED = (
+    "This dialect follows the vendor's manual. rulegen's tests have never executed it:",
+    "prove it with `rulegen verify RULES DATA --database URL` before you rely on it.",
+)
+
+
+class Output(NamedTuple):
+    name: str
+    results: list[str]  # one for each rule
+    type: str | None  # to cast to
+
+
+class Reading(NamedTuple):
+    alias: str
+    type: str
+    expression: str
+
+
+def generate(rules: RuleSet, options: Options) -> str:
+    if options.dialect is None:
+        raise RulegenError(f"SQL needs --dialect: one of {', '.join(DIALECTS)}.")
+    dialect = dialect_named(options.dialect)
+    if options.table is not None:
+        sql = scoring_query(rules, dialect, dialect.table_name(options.table), options)
+    elif options.view is not None or options.prefix:
+        raise RulegenError(f"{'--prefix' if options.prefix else '--view'} needs --table.")
+    else:
+        cells = _cells(_inputs(rules, dialect, options), dialect, "")
+        case = first_match(rules, dialect, _labels(rules, dialect), cells)
+        sql = render("sql/expression.sql.j2", case=case, header=_header(rules, dialect))
+    require_at_most(dialect.limits.statement_bytes, len(sql.encode()), "bytes of SQL", dialect)
+    return sql
+
+
+def scoring_query(rules: RuleSet, dialect: Dialect, relation: str, options: Options) -> str:
+    """Return the query for the columns of `relation`, which is SQL, and the three outputs."""
+    inputs = _inputs(rules, dialect, options)
+    outputs = _outputs(rules, dialect, options)
+    if clash := {_as_compared(name, dialect) for name in inputs.values()}.intersection(
+        _as_compared(dialect.stored_name(name), dialect) for name in options.outputs
+    ):
+        raise RulegenError(
+            f"the input column {min(clash)!r} has the name of an output. "
+            "Rename the outputs with --prefix."
+        )
+
+    # A nested query carries its working columns beside the table's, whose names are unknown.
+    nested = dialect.shape == "nested"
+    aliases = {
+        column: f"rulegen_{name}" if nested else dialect.identifier(name)
+        for column, name in variable_names(inputs, reserved=[_PLACE]).items()
+    }
+    with_nulls = {c.column for rule in rules.rules for c in rule.conditions if needs_nulls(c)}
+    cells = _cells(inputs, dialect, "t.")
+    readings = []
+    for column in rules.tested_columns:
+        cell, nulls = cells[column.name], column.name in with_nulls
+        expression = guarded(column, dialect, cell, nulls=nulls, line_break="\n        ")
+        readings.append(Reading(aliases[column.name], column.type, expression))
+    case = first_match(
+        rules,
+        dialect,
+        [str(number) for number, _ in enumerate(rules.all_rules, 1)],
+        _cells(inputs, dialect, "v.") if nested else cells,
+        {column: f"v.{alias}" for column, alias in aliases.items()},
+    )
+    return render(
+        f"sql/{dialect.shape if rules.rules else 'query'}.sql.j2",
+        header=_header(rules, dialect),
+        dialect=dialect,
+        view=None if options.view is None else dialect.table_name(options.view),
+        relation=relation,
+        readings=readings,
+        case=case,
+        place=f"rulegen_{_PLACE}" if nested else _PLACE,
+        outputs=outputs,
+    )
+
+
+def _as_compared(name: str, dialect: Dialect) -> str:
+    return name if dialect.case_sensitive_names else name.lower()
+
+
+def _inputs(rules: RuleSet, dialect: Dialect, options: Options) -> dict[str, str]:
+    inputs = {
+        column: name if column in options.columns else dialect.stored_name(name)
+        for column, name in options.inputs(rules).items()
+    }
+    require_distinct({column: _as_compared(name, dialect) for column, name in inputs.items()})
+    return inputs
+
+
+def _cells(inputs: Mapping[str, str], dialect: Dialect, qualifier: str) -> dict[str, str]:
+    return {column: qualifier + dialect.identifier(name) for column, name in inputs.items()}
+
+
+def _header(rules: RuleSet, dialect: Dialect) -> list[str]:
+    warning = () if dialect.executed else _NEVER_EXECUTED
+    return [*file_comments(rules), f"Dialect: {dialect.title}", *warning, *dialect.caveats]
+
+
+def _has_real_labels(rules: RuleSet) -> bool:
+    numbers = [rule.label for rule in rules.all_rules if not isinstance(rule.label, str)]
+    return any(isinstance(label, float) or abs(label) > _LARGEST_INTEGER for label in numbers)
+
+
+def _labels(rules: RuleSet, dialect: Dialect) -> list[str]:
+    """Return literals of one type, as a CASE needs."""
+    real = _has_real_labels(rules)
+
+    def literal(label: str | float) -> str:
+        if isinstance(label, str):
+            return dialect.text(label)
+        if isinstance(label, bool):
+            return dialect.truth[label]
+        return dialect.real(label) if real else str(label)
+
+    return [literal(rule.label) for rule in rules.all_rules]
+
+
+def _outputs(rules: RuleSet, dialect: Dialect, options: Options) -> list[Output]:
+    prediction, confidence, name = (
+        dialect.identifier(dialect.stored_name(output)) for output in options.outputs
+    )
+    shares = [rule.confidence for rule in rules.all_rules]
+    return [
+        Output(
+            prediction, _labels(rules, dialect), dialect.double if _has_real_labels(rules) else None
+        ),
+        Output(
+            confidence, ["NULL" if s is None else dialect.real(s) for s in shares], dialect.double
+        ),
+        Output(name, [dialect.text(rule.name) for rule in rules.all_rules], None),
+    ]

@@ -1,0 +1,67 @@
+"""The ways in which databases quote text and names."""
+
+import re
+from collections.abc import Callable
+
+Quoting = Callable[[str], str]
+
+_CONTROL = r"\x00-\x1f\x7f"
+_NEEDS_ESCAPE = re.compile(rf"[{_CONTROL}\\]")
+
+
+def doubling(opening: str, closing: str) -> Quoting:
+    return lambda text: opening + text.replace(closing, closing * 2) + closing
+
+
+def escaping(quote: str, code: str, also: str = "") -> Quoting:
+    """Quote with backslash escapes. `code` spells control characters, and those in `also`."""
+    special = re.compile(rf"[{_CONTROL}\\{quote}{also}]")
+
+    def escape(found: re.Match[str]) -> str:
+        return "\\" + found[0] if found[0] in ("\\", quote) else code.format(ord(found[0]))
+
+    return lambda text: quote + special.sub(escape, text) + quote
+
+
+def concatenating(opening: str, operator: str, character: str, also: str = "") -> Quoting:
+    """Quote where there are no escapes: a function call spells each control character."""
+    special, plain = re.compile(f"([{_CONTROL}{also}])"), doubling(opening, "'")
+
+    def quote(text: str) -> str:
+        if not special.search(text):
+            return plain(text)
+        parts = [
+            character.format(ord(part)) if special.match(part) else plain(part)
+            for part in special.split(text)
+            if part
+        ]
+        return "(" + f" {operator} ".join(parts) + ")"
+
+    return quote
+
+
+_standard = doubling("'", "'")
+_backslashed = escaping("'", "\\x{:02x}")
+
+
+def postgres_text(text: str) -> str:
+    # In a plain literal, a backslash would depend on standard_conforming_strings.
+    if _NEEDS_ESCAPE.search(text):
+        return "E" + _backslashed(text).replace("\\'", "''")
+    return _standard(text)
+
+
+def mysql_text(text: str) -> str:
+    # A backslash would depend on NO_BACKSLASH_ESCAPES, and accents on the connection.
+    if _NEEDS_ESCAPE.search(text):
+        return f"_utf8mb4 X'{text.encode().hex()}'"
+    return _standard(text) if text.isascii() else "_utf8mb4" + _standard(text)
+
+
+def spark_name(name: str) -> str:
+    # Spark substitutes ${variables} even between backticks, where nothing can be escaped.
+    quoted = doubling("`", "`")(name)
+    return f"IDENTIFIER({spark_text(quoted)})" if "${" in name else quoted
+
+
+spark_text = escaping("'", "\\u{:04x}", also="$")
