@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
 from rulegen.errors import RulegenError, did_you_mean
+from rulegen.rules.values import MISSING_MARKS
 
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -31,6 +33,11 @@ class Reading:
         for name in options.keys() - known:
             raise TypeError(f"unknown option {name!r}.{did_you_mean(name, known)}")
         return cls(**{name: value for name, value in options.items() if value is not None})
+
+    @cached_property
+    def missing_marks(self) -> frozenset[str]:
+        """In lower case."""
+        return frozenset(MISSING_MARKS) | {str(mark).strip().lower() for mark in self.na}
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "na", (self.na,) if isinstance(self.na, str) else tuple(self.na))

@@ -1,0 +1,204 @@
+"""CSV and TSV files. Every cell is read as text, and typed afterwards."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import NamedTuple, TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from rulegen.data.arrays import from_numpy, string_bytes, to_numpy
+from rulegen.data.headers import ROWS_TO_LOOK_AT, column_names, find_header
+from rulegen.data.limits import MAX_LINE_BYTES
+from rulegen.data.local_file import LocalFile
+from rulegen.data.names import refuse_too_wide
+from rulegen.data.notes import counted, shown
+from rulegen.data.reading import Reading
+from rulegen.data.source import Source
+from rulegen.errors import RulegenError
+
+_SEPARATORS = ",;\t|"
+_SNIFFED_CHARACTERS = 10_000
+_FEWEST_FOR_BLANK = 4  # columns; with fewer, a row of empty cells is likely to be a real row
+
+
+class _Record(NamedTuple):
+    line: int
+    last_line: int
+    cells: list[str]
+
+
+class DelimitedFile(Source):
+    def __init__(self, file: LocalFile, reading: Reading) -> None:
+        self.name = file.name
+        self.path = file.path
+        self._file = file
+        self.encoding = reading.encoding or file.encoding()
+        head = self._head(reading.header_row or 0)
+        self.separator = reading.separator or _sniff(head[(reading.header_row or 1) - 1 :])
+        records = list(self._records(iter(head)))
+        header = self._header(records, reading.header_row)
+        self.header = header.cells
+        self.header_row = header.last_line
+        names, self.unnamed = column_names(header.cells)
+        super().__init__(file.name, names, reading)
+        self.may_group_with_points = self.separator == ";"
+        if reading.encoding is None and not self.encoding.lower().startswith("utf"):
+            self.note(f"Read the text as {self.encoding}; --encoding chooses another.")
+        if reading.header_row is None and "".join(head[: header.line - 1]).strip():
+            self.note(f"Took line {header.line} as the header; --header-row chooses another.")
+
+    def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        places = {name: place for place, name in enumerate(self.column_names)}
+        chosen = [places[name] for name in names]
+        last = ""
+        try:
+            for batch in filter(len, self._reader()):
+                last = batch.column(len(places) - 1)[-1].as_py()
+                yield self._without_blank_rows(batch).select(chosen)
+        except (pa.ArrowInvalid, UnicodeError) as error:
+            if "Empty CSV file" not in str(error):
+                raise self._fault() or RulegenError(f"{self.name}: {error}") from error
+        except OSError as error:
+            raise RulegenError(f"{self.name}: cannot read: {error}") from error
+        # Arrow lets a quote that is never closed swallow the rest of the file.
+        if last.endswith(("\n", "\r")) and (fault := self._fault()):
+            raise fault
+
+    def place(self, row: int) -> str:
+        with self._text() as text:
+            record = next(islice(self._rows(text), row, None), None)
+        return super().place(row) + (f" (line {record.line})" if record else "")
+
+    def _reader(self) -> pa.csv.CSVStreamingReader:
+        encoding = "utf8" if self.encoding == "utf-8-sig" else self.encoding
+        return pa.csv.open_csv(
+            self._file.open(),
+            pa.csv.ReadOptions(
+                column_names=self.column_names,
+                skip_rows=self.header_row,
+                block_size=MAX_LINE_BYTES,
+                encoding=encoding,
+            ),
+            pa.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                invalid_row_handler=self._judge_uneven_row,
+            ),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(self.column_names, pa.string())),
+        )
+
+    def _judge_uneven_row(self, row: pa.csv.InvalidRow) -> str:
+        return "error" if row.text.replace(self.separator, "").strip() else "skip"
+
+    def _without_blank_rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        if batch.num_columns < _FEWEST_FOR_BLANK:
+            return batch
+        blank = np.ones(len(batch), bool)
+        for column in batch:
+            if (string_bytes(column)[0][:200] == ord(" ")).any():
+                column = pc.ascii_trim_whitespace(column)
+            blank &= to_numpy(pc.binary_length(column)) == 0
+            if not blank.any():
+                return batch
+        self.note("Skipped rows whose cells are all empty.")
+        return batch.filter(from_numpy(~blank))
+
+    def _head(self, skipped: int) -> list[str]:
+        head: list[str] = []
+        size = 0
+        with self._text() as text:
+            for line in islice(self._lines(text), skipped + ROWS_TO_LOOK_AT):
+                head.append(line)
+                if (size := size + len(line)) > MAX_LINE_BYTES:
+                    break
+        if any("\0" in line for line in head):
+            raise self._file.not_a_table()
+        return head
+
+    def _header(self, records: list[_Record], line: int | None) -> _Record:
+        refuse_too_wide(self.name, max((len(record.cells) for record in records), default=0))
+        if line is not None:
+            for record in records:
+                if record.line == line and any(record.cells):
+                    return record
+            raise RulegenError(f"{self.name}: line {line} holds no column names.")
+        index = find_header([record.cells for record in records])
+        if index is None:
+            raise RulegenError(f"{self.name}: the file is empty.")
+        return records[index]
+
+    def _fault(self) -> RulegenError | None:
+        """Go through the file row by row, to say where Arrow's trouble lies."""
+        with self._text() as text:
+            record = None
+            for record in self._rows(text):
+                if len(record.cells) != len(self.header):
+                    return self._uneven(record)
+        if record and record.cells[-1].endswith(("\n", "\r")):
+            with self._text() as text:
+                if "".join(islice(text, record.line - 1, None)).count('"') % 2:
+                    return self._uneven(record)
+        return None
+
+    def _uneven(self, record: _Record) -> RulegenError:
+        place = f"{self.name}: line {record.line}"
+        if record.cells[-1].endswith(("\n", "\r")):
+            return RulegenError(f"{place} opens a quote that is never closed.")
+        advice = "Complete the row, or remove it if it is a note."
+        if len(record.cells) > len(self.header):
+            advice = f"A cell that holds {self.separator!r} must be in double quotes."
+        return RulegenError(
+            f"{place} has {counted(len(record.cells), 'cell')}, but the header on line "
+            f"{self.header_row} has {len(self.header)}: "
+            f"{shown(self.separator.join(record.cells))}. {advice}"
+        )
+
+    def _rows(self, text: TextIO) -> Iterator[_Record]:
+        """Yield the same rows as `cells`, slowly, with their lines."""
+        for record in self._records(self._lines(text)):
+            is_narrow_row = len(record.cells) == len(self.header) < _FEWEST_FOR_BLANK
+            if record.line > self.header_row and (is_narrow_row or "".join(record.cells).strip()):
+                yield record
+
+    def _records(self, lines: Iterator[str]) -> Iterator[_Record]:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+        reader = csv.reader(lines, delimiter=self.separator)
+        last_line = 0
+        try:
+            for cells in reader:
+                yield _Record(last_line + 1, reader.line_num, cells)
+                last_line = reader.line_num
+        except csv.Error as error:
+            place = f"{self.name}: line {last_line + 1}"
+            raise RulegenError(f"{place} opens a quote that is never closed.") from error
+
+    def _lines(self, text: TextIO) -> Iterator[str]:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), ""), 1):
+            if len(line) > MAX_LINE_BYTES:
+                raise self._file.long_line(number)
+            yield line.removeprefix("\ufeff") if number == 1 else line
+
+    @contextmanager
+    def _text(self) -> Iterator[TextIO]:
+        with (
+            self._file.explaining_errors(self.encoding),
+            io.TextIOWrapper(self._file.open(), self.encoding, newline="") as text,
+        ):
+            yield text
+
+
+def _sniff(lines: list[str]) -> str:
+    sample = "".join(lines)[:_SNIFFED_CHARACTERS]
+    present = [separator for separator in _SEPARATORS if separator in sample] or [","]
+    if len(present) == 1:
+        return present[0]
+    from clevercsv import Detector
+
+    dialect = Detector().detect(sample.rpartition("\n")[0] or sample, delimiters=present)
+    return (dialect and dialect.delimiter) or present[0]

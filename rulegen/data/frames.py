@@ -1,0 +1,127 @@
+"""Tables that are already in memory: pandas, Polars, Arrow, NumPy and plain Python."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from rulegen.data.arrays import joined
+from rulegen.data.objects import arrow_column, plain_text
+from rulegen.data.reading import Reading
+from rulegen.data.source import Source
+from rulegen.data.typed import Cells
+from rulegen.errors import RulegenError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BATCH_CELLS = 2**22
+
+
+class _InMemory(Source):
+    """Columns that are converted only when they are asked for."""
+
+    def __init__(self, name: str, names: Sequence[object], rows: int, reading: Reading) -> None:
+        super().__init__(name, [plain_text(each) for each in names], reading)
+        self._places = {each: place for place, each in enumerate(self.column_names)}
+        self._rows = rows
+
+    @abstractmethod
+    def _column(self, place: int) -> Any: ...
+
+    def holds_text_labels(self, name: str) -> bool:
+        column = self._column(self._places[name])
+        dtype = getattr(column, "dtype", None)
+        if isinstance(dtype, np.dtype) and dtype.kind != "O":
+            return dtype.kind == "U"
+        values = (cell.as_py() if isinstance(cell, pa.Scalar) else cell for cell in column)
+        return isinstance(next(filter(plain_text, values), None), str)
+
+    def whole_columns(self, names: Sequence[str]) -> Sequence[Cells]:
+        return [_as_cells(self._column(self._places[name])) for name in names]
+
+    def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        columns = self.whole_columns(names)
+        step = max(_BATCH_CELLS // max(len(names), 1), 1)
+        for start in range(0, self._rows, step):
+            parts = (column[start : start + step] for column in columns)
+            arrays = [
+                pa.array(part, from_pandas=True) if isinstance(part, np.ndarray) else joined(part)
+                for part in parts
+            ]
+            yield pa.RecordBatch.from_arrays(arrays, list(names))
+
+
+class PandasSource(_InMemory):
+    def __init__(self, frame: "pd.DataFrame", reading: Reading) -> None:
+        self._frame = frame
+        self._labels = frame.columns.tolist()
+        super().__init__("DataFrame", self._labels, len(frame), reading)
+
+    def _column(self, place: int) -> Any:
+        series = self._frame[self._labels[place]]
+        return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
+class ArrowSource(_InMemory):
+    def __init__(
+        self, table: pa.Table | pa.RecordBatch, reading: Reading, name: str = "table"
+    ) -> None:
+        super().__init__(name, table.schema.names, len(table), reading)
+        self._table = table
+
+    def _column(self, place: int) -> Any:
+        return self._table.column(place)
+
+
+class PolarsSource(_InMemory):
+    def __init__(self, frame: Any, reading: Reading) -> None:
+        super().__init__("DataFrame", frame.columns, len(frame), reading)
+        self._frame = frame
+
+    def _column(self, place: int) -> Any:
+        return self._frame.to_series(place).to_arrow()
+
+
+class ColumnsSource(_InMemory):
+    """Lists or arrays, by name."""
+
+    def __init__(self, columns: Mapping[Any, Any], reading: Reading, name: str = "table") -> None:
+        self._columns = list(columns.values())
+        if any(isinstance(each, str) or not hasattr(each, "__len__") for each in self._columns):
+            raise RulegenError(f"{name}: a mapping must hold columns. Put one row in a list.")
+        lengths = sorted({len(column) for column in self._columns}) or [0]
+        if len(lengths) > 1:
+            raise RulegenError(f"{name}: the columns have {lengths[0]} to {lengths[-1]} rows.")
+        super().__init__(name, list(columns), lengths[0], reading)
+
+    def _column(self, place: int) -> Any:
+        return self._columns[place]
+
+
+def _as_cells(column: Any) -> Cells:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        if np.ma.isMaskedArray(column):
+            return np.asarray(np.ma.filled(column.astype(np.float64), np.nan))
+        return column if column.dtype.isnative else column.astype(np.float64)
+    array = column if isinstance(column, pa.Array | pa.ChunkedArray) else _as_arrow(column)
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
+def _as_arrow(column: Any) -> pa.Array | pa.ChunkedArray:
+    dtype = getattr(column, "dtype", None)
+    if dtype is None:
+        return arrow_column(list(column))
+    try:
+        if isinstance(dtype, np.dtype) and dtype.kind in "OU":
+            # Left to guess, Arrow would take True for 1 and mix up time zones.
+            array = pa.array(np.asarray(column, object), pa.large_string(), from_pandas=True)
+        else:
+            array = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, TypeError, UnicodeError):
+        return arrow_column(list(column))
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    # Arrow holds pandas' periods and intervals in a form that does not say what they mean.
+    return arrow_column(list(column)) if isinstance(kind, pa.BaseExtensionType) else array

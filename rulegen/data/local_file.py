@@ -1,0 +1,99 @@
+"""A file or standard input, as bytes that can be read more than once."""
+
+import os
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from rulegen.data.limits import MAX_LINE_BYTES
+from rulegen.errors import RulegenError, did_you_mean
+from rulegen.files import FilePath
+
+_BLOCK = 2**16
+_SEARCHED_BLOCKS = 2**12  # for the first character that shows the encoding
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5"),
+]
+
+
+class LocalFile:
+    def __init__(self, given: FilePath) -> None:
+        self.path = Path(given).expanduser()
+        self.name = self.path.name
+        if given == "-":
+            self.name = "standard input"
+            self._spool(sys.stdin.buffer)
+        elif self.path.is_dir():
+            raise RulegenError(f"{given}: is a folder, not a file.")
+        elif not self.path.exists():
+            beside = os.listdir(self.path.parent) if self.path.parent.is_dir() else []
+            raise RulegenError(f"{given}: no such file.{did_you_mean(self.name, beside)}")
+        elif not self.path.is_file():  # a pipe, which can be read only once
+            with self.path.open("rb") as pipe:
+                self._spool(pipe)
+        with self.explaining_errors(), self.path.open("rb") as stream:
+            self.is_gzipped = stream.read(2) == b"\x1f\x8b"
+
+    def open(self) -> pa.NativeFile:
+        stream = pa.OSFile(os.fsencode(self.path))
+        return pa.CompressedInputStream(stream, "gzip") if self.is_gzipped else stream
+
+    def start(self) -> bytes:
+        with self.explaining_errors(), self.open() as stream:
+            return bytes(stream.read(_BLOCK))
+
+    def encoding(self) -> str:
+        """Return the encoding, judged where the text first goes beyond ASCII."""
+        with self.explaining_errors(), self.open() as stream:
+            for _ in range(_SEARCHED_BLOCKS):
+                block = stream.read(_BLOCK)
+                if not block.isascii() or b"\0" in block:
+                    return self._detect(block + stream.read(_BLOCK))
+                if not block:
+                    break
+        return "utf-8"
+
+    @contextmanager
+    def explaining_errors(self, encoding: str = "UTF-8") -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise RulegenError(
+                f"{self.name}: not all of the text is {encoding.removesuffix('-sig')}. "
+                "Save the file as UTF-8, or name its encoding, as in --encoding cp1252."
+            ) from error
+        except OSError as error:
+            raise RulegenError(f"{self.name}: cannot read: {error.strerror or error}") from error
+
+    def not_a_table(self) -> RulegenError:
+        return RulegenError(
+            f"{self.name}: this is a binary file, not a CSV, TSV, Parquet, JSON Lines or Excel one."
+        )
+
+    def long_line(self, line: int) -> RulegenError:
+        limit = f"{MAX_LINE_BYTES // 2**20} MiB"
+        return RulegenError(f"{self.name}: line {line} is longer than the limit of {limit}.")
+
+    def _detect(self, sample: bytes) -> str:
+        import chardet
+
+        encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+        if encoding is None:
+            raise self.not_a_table()
+        return encoding.lower()
+
+    def _spool(self, stream: BinaryIO) -> None:
+        descriptor, path = tempfile.mkstemp(prefix="rulegen-")
+        self.path = Path(path)
+        weakref.finalize(self, os.unlink, path)
+        with open(descriptor, "wb") as copy:
+            shutil.copyfileobj(stream, copy)

@@ -1,0 +1,171 @@
+"""Turns a column's texts into values, or into an error that names the cell and the way out."""
+
+import re
+import shlex
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rulegen.data import dates
+from rulegen.data.column_reader import ColumnReader
+from rulegen.data.conventions import OPTIONS, WORDING, Usage
+from rulegen.data.distinct import Cell
+from rulegen.data.limits import MAX_CELL_CHARACTERS
+from rulegen.data.notes import shown
+from rulegen.data.numbers import unit_of
+from rulegen.data.table import CodedColumn, OrderedColumn, TableColumn
+from rulegen.data.text_cells import CONVENTIONS, TextCells, may_be_typed
+from rulegen.data.typed import BOOLEAN_LEVELS
+from rulegen.errors import RulegenError
+from rulegen.rules.model import ColumnType
+from rulegen.rules.values import NUMBER_PATTERN
+
+if TYPE_CHECKING:
+    from rulegen.data.source import Source
+
+_PLAIN_NUMBER = re.compile(NUMBER_PATTERN, re.IGNORECASE).fullmatch
+_GROUPED = {
+    "point": re.compile(r"[0-9][,'\u2019\s][0-9]").search,
+    "comma": re.compile(r"[0-9][.'\u2019\s][0-9]").search,
+}
+_ONE = {"number": "a number", "date": "a date", "boolean": "true or false"}
+
+
+class Settler:
+    """Finishes one column of a source. `whole` says that it comes in one piece."""
+
+    def __init__(self, source: "Source", reader: ColumnReader, actual: str, whole: bool) -> None:
+        self._source = source
+        self._reader = reader
+        self._actual = actual
+        self._whole = whole
+        self._currencies: set[str] = set()
+
+    def column(self, examined: TableColumn | TextCells) -> TableColumn:
+        column = self._from_text(examined) if isinstance(examined, TextCells) else examined
+        if column.type == "number":
+            if self._reader.met_decimal_comma:
+                self._note("Read numbers with a decimal comma")
+            for mark in filter(_PLAIN_NUMBER, map(str, self._reader.reading.na)):
+                values = np.where(column.values == float(mark), np.nan, column.values)
+                column = OrderedColumn(column.name, "number", values)
+        return column
+
+    def inferred_type(self) -> ColumnType:
+        kind, stray = self._reader.inference.verdict()
+        if stray is not None:
+            raise self._stray_error(stray, kind, inferred=True)
+        if kind == "text" and (mixture := self._reader.inference.mixture()):
+            most, other = mixture
+            self._source.note(
+                f"Read {shown(self._actual)} as text: it holds {most}s, "
+                f"but also values such as {shown(other.text)}."
+            )
+        return kind
+
+    def _from_text(self, text: TextCells) -> TableColumn:
+        name, kind = self._reader.name, self._reader.declared
+        if kind is None and any(map(may_be_typed, text.texts)):
+            self._reader.inference.add_text(text)
+            kind = self.inferred_type()
+        if kind is None or kind == "text":
+            self._refuse_long_cells(text)
+            return text.text_column(name)
+        if stray := text.first_cell(text.filled & ~text.readable(kind)):
+            raise self._stray_error(stray, kind, inferred=False)
+        if kind == "boolean":
+            codes = np.nan_to_num(text.meanings(kind)[:, 0], nan=-1).astype(np.int8)
+            return CodedColumn(name, kind, text.spread(codes), BOOLEAN_LEVELS)
+        usage = self._reader.usage(kind)
+        usage.add(text)
+        convention = self._convention(usage)
+        (self._note_numbers if kind == "number" else self._note_dates)(text, convention)
+        values = text.meanings(kind)[:, CONVENTIONS[kind].index(convention)]
+        return OrderedColumn(name, kind, text.spread(values))
+
+    def _convention(self, usage: Usage) -> str:
+        if usage.doubt and not self._whole:
+            usage.ruled_out |= self._source.usage_throughout(self._actual, usage.kind).ruled_out
+        if not usage.possible:
+            raise self._conflict_error(usage)
+        if doubt := usage.doubt:
+            nearby = self._source.conventions_in_use.intersection(usage.possible)
+            if len(nearby) == 1:
+                (usage.given,) = nearby
+            elif _PLAIN_NUMBER(doubt.text) and not self._source.may_group_with_points:
+                usage.given = "point"
+            else:
+                raise self._doubt_error(doubt, usage)
+        return usage.possible[0]
+
+    def _note_numbers(self, text: TextCells, convention: str) -> None:
+        texts = text.chosen(text.filled)
+        together = "|".join(texts)
+        if convention == "comma" and "," in together:
+            self._note("Read numbers with a decimal comma")
+        if _GROUPED[convention](together):
+            self._note("Read numbers with thousands separators")
+        if "%" in together:
+            self._note("Read percentages as fractions, so that 5% is 0.05,")
+        if currencies := set(map(unit_of, set(together))) - {"", "%"}:
+            self._currencies |= currencies
+            self._note("Read numbers without their currency sign")
+        if len(self._currencies) > 1:
+            raise RulegenError(
+                f"{self._source.name}: column {shown(self._actual)} mixes the currencies "
+                f"{' and '.join(sorted(self._currencies))}. Convert them to one."
+            )
+
+    def _note_dates(self, text: TextCells, convention: str) -> None:
+        texts = text.chosen(text.filled)
+        if not np.equal(*text.meanings("date")[text.filled].T[:2]).all():
+            self._note(f"Read dates with {WORDING[convention]}")
+        elif not all(map(dates.PLAIN_DATE.fullmatch, texts)):
+            self._note("Read dates in a spelling other than 2024-01-31")
+        if any(map(dates.has_short_year, texts)):
+            first = dates.FIRST_SHORT_YEAR
+            self._note(f"Read two-digit years as {first} to {first + 99}")
+
+    def _note(self, what: str) -> None:
+        self._source.note(what, self._actual)
+
+    def _refuse_long_cells(self, text: TextCells) -> None:
+        if max(map(len, text.texts), default=0) <= MAX_CELL_CHARACTERS:
+            return
+        long = np.array([len(each) > MAX_CELL_CHARACTERS for each in text.texts])
+        if cell := text.first_cell(long):
+            raise self._error(
+                cell, f"is longer than the limit of {MAX_CELL_CHARACTERS:,} characters a cell."
+            )
+
+    def _stray_error(self, stray: Cell, kind: ColumnType, inferred: bool) -> RulegenError:
+        ways = "Correct the cell"
+        if stray.row == 0:
+            ways += " (remove the row if it holds units or a second heading)"
+        if len(stray.text) < 30 and stray.text.isprintable():
+            ways += f", or pass --na {shlex.quote(stray.text)} if it means missing"
+        if not inferred:
+            return self._error(stray, f"is not {_ONE[kind]}. {ways}.")
+        as_text = f"--type {shlex.quote(self._actual + '=text')}"
+        cause = f"is not {_ONE[kind]}, unlike other cells of the column"
+        return self._error(stray, f"{cause}. {ways}, or {as_text} if the column is text.")
+
+    def _doubt_error(self, doubt: Cell, usage: Usage) -> RulegenError:
+        option = OPTIONS[usage.kind]
+        ways = " or ".join(f"--{option} {way} for {WORDING[way]}" for way in usage.possible)
+        return self._error(doubt, f"is ambiguous, and no other cell settles it. Pass {ways}.")
+
+    def _conflict_error(self, usage: Usage) -> RulegenError:
+        if usage.given:
+            cause = f"is not {_ONE[usage.kind]} with {WORDING[usage.given]}"
+            return self._error(usage.ruled_out[usage.given], f"{cause}. Correct the cell.")
+        first, last = sorted(usage.ruled_out[way] for way in CONVENTIONS[usage.kind][:2])
+        return self._error(
+            last,
+            f"is not written the same way as {shown(first.text)} in "
+            f"{self._source.place(first.row)}. Write the whole column one way.",
+        )
+
+    def _error(self, cell: Cell, complaint: str) -> RulegenError:
+        place = f"column {shown(self._actual)}, {self._source.place(cell.row)}"
+        return RulegenError(f"{self._source.name}: {place}: {shown(cell.text)} {complaint}")
