@@ -15,6 +15,7 @@ from lark import Lark
 from rulegen.dsl.diagnostics import SourceText
 from rulegen.dsl.statements import StatementBuilder, Token
 
+STARTERS = frozenset({"RULEGEN", "TARGET", "COLUMN", "MEASURED", "RULE", "DEFAULT"})
 END = "$END"
 UNKNOWN = "UNKNOWN"  # a character that starts no token
 
@@ -39,7 +40,7 @@ def _scanner() -> tuple[re.Pattern[str], dict[str, str]]:
 
 def new_parser() -> Any:
     """Return a parser to feed. It raises `lark.UnexpectedToken`, and END returns the result."""
-    return _lark().parse_interactive("").parser_state
+    return _lark().parse_interactive("")
 
 
 def scan(source: SourceText, start: int, end: int) -> Iterator[Token]:

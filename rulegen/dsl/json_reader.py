@@ -116,7 +116,7 @@ def _condition(node: Node, types: dict[str, ColumnType]) -> tuple[Condition, Con
         return Bound(limit, key != side) if key else None
 
     test: Condition
-    if keys == ["missing"] and not or_missing:
+    if keys == ["missing"] and "or_missing" not in fields:
         values, test = [], Missing(column, not fields["missing"].boolean(), comments=comments)
     elif keys in (["in"], ["not_in"]):
         values, negated = fields[keys[0]].items(at_least_one=True), keys == ["not_in"]

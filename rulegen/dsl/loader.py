@@ -1,7 +1,10 @@
 """Loading rule files of either format."""
 
+import gc
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike, fspath
 
 from rulegen.dsl.diagnostics import Diagnostic, LoadError, SourceText, Span
@@ -44,7 +47,7 @@ def read(rules: Rules) -> RuleFile:
 
 def read_file(path: FilePath) -> RuleFile:
     if not isinstance(path, str | PathLike):
-        raise RulegenError(f"expected rules or a rule file's path, not a {type(path).__name__}")
+        raise RulegenError(f"expected rules or a rule file's path, not type {type(path).__name__}")
     name = fspath(path)
     if "\n" in name or name.startswith("rulegen 1"):
         raise RulegenError("expected a rule file's path. For its text, use rulegen.parse(text).")
@@ -63,6 +66,19 @@ def read_file(path: FilePath) -> RuleFile:
         return _not_unicode(SourceText(name, shown), shown.find("\ufffd"))
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes many objects and no cycles. Looking for cycles would take half its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_text(text: str, name: str = "<rules>") -> RuleFile:
     if len(text) > MOST_BYTES:
         return _too_large(name)

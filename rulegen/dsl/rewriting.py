@@ -1,5 +1,8 @@
 """Writing rules back, in the format that they came in."""
 
+import json
+from typing import Any
+
 from rulegen.dsl.diagnostics import SourceText
 from rulegen.dsl.loader import is_json, read_text
 from rulegen.errors import RulegenError
@@ -13,7 +16,7 @@ def format_like(rules: RuleSet, source: SourceText) -> str:
     text = format_json(rules) if is_json(source) else str(rules)
     if text != source.text:
         again = read_text(text, source.name)
-        if again.diagnostics or again.rules != rules:
+        if again.diagnostics or not again.rules or not _same(again.rules, rules):
             cause = again.diagnostics[0].message if again.diagnostics else "a fault in rulegen"
             raise RulegenError(
                 f"{source.name}: left as it was, since the new text would not load as the same "
@@ -25,3 +28,18 @@ def format_like(rules: RuleSet, source: SourceText) -> str:
 def rewrite(rules: RuleSet, source: SourceText) -> None:
     """Put `rules` in the place of the file that `source` was read from."""
     write_text(source.name, format_like(rules, source))
+
+
+def _same(one: RuleSet, other: RuleSet) -> bool:
+    return one == other or _content(one) == _content(other)
+
+
+def _content(rules: RuleSet) -> tuple[object, list[str]]:
+    """Return the rules, and apart from them the words of the comments, which may have moved."""
+    words: list[str] = []
+
+    def uncommented(part: dict[str, Any]) -> Any:
+        words.extend(" ".join(part.pop("comments", ())).split())
+        return part.get("text", part)
+
+    return json.loads(format_json(rules), object_hook=uncommented), sorted(words)

@@ -45,7 +45,6 @@ class StatementBuilder:
     @staticmethod
     def version(children: list[Token]) -> Statement:
         keyword, number = children
-        literals.require_version(float(number.text), number)
         return Statement(keyword.type, keyword.to(number), None, None)
 
     @staticmethod

@@ -2,19 +2,22 @@
 
 import re
 from collections import deque
+from itertools import islice
 
 from lark import UnexpectedToken
 
 from rulegen.dsl.commenting import attach_comments
 from rulegen.dsl.diagnostics import Diagnostic, LoadError, SourceText, Span
-from rulegen.dsl.grammar import END, new_parser, scan
+from rulegen.dsl.grammar import END, STARTERS, new_parser, scan
+from rulegen.dsl.literals import require_version
 from rulegen.dsl.located import MOST_PROBLEMS, Draft
 from rulegen.dsl.mistakes import explain
 from rulegen.dsl.statements import Statement, Token
 from rulegen.rules.model import FORMAT_VERSION
 
-_STARTERS = frozenset({"RULEGEN", "TARGET", "COLUMN", "MEASURED", "RULE", "DEFAULT"})
-_FRESH_START = re.compile(rf"^[ \t]*+(?:{'|'.join(_STARTERS)})\b", re.IGNORECASE | re.MULTILINE)
+_FRESH_START = re.compile(
+    rf"^[ \t]*+(?:{'|'.join(sorted(STARTERS))})\b", re.IGNORECASE | re.MULTILINE
+)
 
 
 class _MistakeError(Exception):
@@ -30,27 +33,42 @@ def read_language(source: SourceText) -> Draft:
     comments: list[Token] = []
     skipped: list[str] = []
     start, end = 0, len(source.text)
+    try:
+        _require_version(source)
+    except LoadError as error:
+        return Draft(source, list(error.diagnostics))
     while start < end:
         try:
             statements += _parse(source, start, end, comments)
             break
         except _MistakeError as mistake:
             draft.problems.append(mistake.diagnostic)
-            if mistake.diagnostic.code == "unknown-version" or len(draft.problems) >= MOST_PROBLEMS:
+            if len(draft.problems) >= MOST_PROBLEMS:
                 return draft
             statements += _parse(source, start, mistake.statement, [])
             start = _fresh_start(source.text, mistake)
-            skipped.append(source.text[mistake.statement : start])
+            skipped += re.findall(r"\w+", source.text[mistake.statement : start].upper())
+            if start == end:
+                skipped.append("DEFAULT")  # the last statement may have been meant as one
     if not draft.problems:
         draft.comments = attach_comments(statements, comments)
-    _arrange(draft, statements, set(re.findall(r"\w+", " ".join(skipped).upper())))
+    _arrange(draft, statements, set(skipped))
     return draft
 
 
+def _require_version(source: SourceText) -> None:
+    """Refuse a later format before its new syntax can be taken for mistakes."""
+    tokens = (token for token in scan(source, 0, len(source.text)) if token.type != "COMMENT")
+    opening = list(islice(tokens, 2))
+    if [token.type for token in opening] == ["RULEGEN", "NUMBER"]:
+        require_version(float(opening[1].text), opening[1])
+
+
 def _parse(source: SourceText, start: int, end: int, comments: list[Token]) -> list[Statement]:
-    feed = new_parser().feed_token
-    recent: deque[Token] = deque(maxlen=4)
-    statement = start
+    parser = new_parser()
+    feed = parser.parser_state.feed_token
+    recent: deque[Token] = deque(maxlen=2)
+    statement, keyword = start, "RULE" if start else ""
     try:
         for token in scan(source, start, end):
             if token.type == "COMMENT":
@@ -58,13 +76,14 @@ def _parse(source: SourceText, start: int, end: int, comments: list[Token]) -> l
                 continue
             feed(token)
             recent.append(token)
-            if token.type in _STARTERS:
-                statement = token.start
+            if token.type in STARTERS:
+                statement, keyword = token.start, token.type
         last = recent[-1].end if recent else start
         token = Token(source, last, last, END)
         statements: list[Statement] = feed(token, True)
-    except UnexpectedToken as error:
-        raise _MistakeError(explain(token, error.expected, recent), statement, token) from None
+    except UnexpectedToken:
+        diagnostic = explain(token, parser.accepts(), recent, keyword)
+        raise _MistakeError(diagnostic, statement, token) from None
     except LoadError as error:
         raise _MistakeError(error.diagnostics[0], statement, token) from None
     return statements

@@ -23,9 +23,10 @@ from rulegen.rules.printing import format_name
 MOST_CONDITIONS = 10_000
 
 _SPELLING = {
-    "number": "a number without quotes, such as 1.5",
-    "date": "a day such as 2024-01-31, without quotes",
-    "boolean": "true or false, without quotes",
+    "text": 'it in double quotes: "{}"',
+    "number": "a number without quotes, such as 1.5.",
+    "date": "a day such as 2024-01-31, without quotes.",
+    "boolean": "true or false, without quotes.",
 }
 
 
@@ -151,7 +152,5 @@ def _wrong_type(name: str, kind: ColumnType, value: Value, span: Span) -> Diagno
     message = (
         f"{name} is declared as {kind}, but {shown} is {'' if found == 'text' else 'a '}{found}"
     )
-    advice = f"Write {_SPELLING[kind]}."
-    if kind == "text":
-        advice = f'Put it in double quotes: "{shown}"'
+    advice = "Write " + _SPELLING[kind].format(shown)
     return Diagnostic("wrong-type", message, span, advice)
