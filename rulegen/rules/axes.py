@@ -190,6 +190,7 @@ class OrderedAxis(Axis):
         if not mask & self.present & ~self._named:
             return self.full
         cells = hull(mask & self.present)
+        cells |= (cells << 1 | cells >> 1) & self._named  # `!=` can skip a single value
         return (cells << 1 | cells >> 1 | cells | MISSING) & self.full
 
     def cost(self, mask: int) -> int:

@@ -1,6 +1,7 @@
 """Where two rule sets give different labels, over every possible row."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from rulegen.errors import RulegenError
@@ -26,13 +27,19 @@ class Region(NamedTuple):
     witness: dict[str, Value | None]
 
 
-class Comparison(NamedTuple):
+@dataclass(frozen=True)
+class Comparison:
     regions: tuple[Region, ...]
     complete: bool  # no row outside the regions changes
 
     @property
     def verdict(self) -> Verdict:
         return "different" if self.regions else "same" if self.complete else "undecided"
+
+    @property
+    def equivalent(self) -> bool:
+        """Whether every row is proved to keep its label."""
+        return self.verdict == "same"
 
 
 def label_key(label: Label) -> tuple[bool, Label]:

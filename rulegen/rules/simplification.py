@@ -4,8 +4,18 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
+from rulegen.rules.comments import off_the_measurement
 from rulegen.rules.cover import BoxIndex, Budget, Undecided
-from rulegen.rules.model import Among, Condition, Label, Missing, Rule, RuleSet, comparisons
+from rulegen.rules.model import (
+    Among,
+    Commented,
+    Condition,
+    Label,
+    Missing,
+    Rule,
+    RuleSet,
+    comparisons,
+)
 from rulegen.rules.printing import format_name
 from rulegen.rules.regions import Box, Seen, Space
 from rulegen.rules.shortening import Entry, shorten
@@ -47,29 +57,31 @@ def _best_default(rules: RuleSet, space: Space, budget: Budget) -> Label:
 
 def _rebuild(rules: RuleSet, space: Space, entries: list[Entry]) -> RuleSet:
     *kept, last = entries
-    boxes = {entry.origin: entry.box for entry in kept}
+    boxes = {entry.origin: entry.box for entry in kept} | {len(rules.rules): {}}
     rewritten: dict[int, Rule] = {}
     orphans: list[str] = []  # the comments of removed rules, which go to the next rule that stays
-    for number, rule in enumerate(rules.rules):
+    for number, rule in enumerate(rules.all_rules):
         if number in boxes:
             rewritten[number] = _rewrite(rule, boxes[number], space, orphans)
             orphans = []
-        elif comments := [c for part in (rule, *rule.conditions) for c in part.comments]:
+        elif comments := _loose_comments(rule, *rule.conditions):
             orphans += [f" From rule {format_name(rule.name)}, which was simplified away:"]
             orphans += comments
-    default = Rule(rules.default.name, (), last.label, comments=(*orphans, *rules.default.comments))
-    shorter = tuple(rewritten[entry.origin] for entry in kept)
-    result = replace(rules, rules=shorter, default=default).without_counts()
     tested = {column for box in boxes.values() for column in box}
-    unused = (c for column in rules.columns if column.name not in tested for c in column.comments)
-    return replace(result, columns=result.tested_columns, comments=(*result.comments, *unused))
+    unused = _loose_comments(*(column for column in rules.columns if column.name not in tested))
+    return replace(
+        rules,
+        columns=tuple(column for column in rules.columns if column.name in tested),
+        rules=tuple(rewritten[entry.origin] for entry in kept),
+        default=replace(rewritten[len(rules.rules)], label=last.label),
+        comments=off_the_measurement(rules.comments, unused),
+    ).without_counts()
 
 
 def _rewrite(rule: Rule, box: Box, space: Space, orphans: list[str]) -> Rule:
     written: dict[str, list[Condition]] = {}
     for condition in rule.conditions:
         written.setdefault(condition.column, []).append(condition)
-    comments = [*orphans, *rule.comments]
     conditions: list[Condition] = []
     for column, old in written.items():
         plain = space.axes[column].conditions(box[column]) if column in box else ()
@@ -78,13 +90,18 @@ def _rewrite(rule: Rule, box: Box, space: Space, orphans: list[str]) -> Rule:
             min([*(c for c in old if space.mask(c) == space.mask(test)), test], key=_length)
             for test in plain
         ]
-        moved = [c for gone in old if all(gone is not test for test in new) for c in gone.comments]
+        moved = _loose_comments(*(gone for gone in old if all(gone is not test for test in new)))
         if moved and new:
             new[0] = replace(new[0], comments=(*moved, *new[0].comments))
         else:
-            comments += moved
+            orphans = orphans + moved
         conditions += new
-    return Rule(rule.name, tuple(conditions), rule.label, comments=tuple(comments))
+    return Rule(rule.name, tuple(conditions), rule.label, comments=(*orphans, *rule.comments))
+
+
+def _loose_comments(*parts: Commented) -> list[str]:
+    """Return the comments of parts that are going away, as plain lines to put above another."""
+    return [str(comment) for part in parts for comment in part.comments]
 
 
 def _length(condition: Condition) -> tuple[int, ...]:

@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulegen.cli.data_options import ReadingOptions, reads_data
+from rulegen.cli.output import Output, refuse_overwriting, say, showing_progress, write_result
+
+_FILES_HELP = (
+    "Rule files, then DATA if there is any. The last is DATA unless it ends in .rules or is a "
+    "JSON rule file."
+)
+
+
+@reads_data
+def command(
+    files: Annotated[list[str], typer.Argument(metavar="RULES... [DATA]", help=_FILES_HELP)],
+    as_json: Annotated[bool, typer.Option("--json", help="Write the problems as JSON.")] = False,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="Leave out a code. Repeatable.")
+    ] = None,
+    output: Output = None,
+    *,
+    reading: ReadingOptions,
+) -> None:
+    """Find every problem in rule files. Exit 1 if there is one."""
+    from rulegen.review.checking import check
+    from rulegen.review.optional_data import open_optional
+
+    refuse_overwriting(output, *files)
+    data = files.pop() if len(files) > 1 and not _is_rule_file(Path(files[-1])) else None
+    with showing_progress(), open_optional(data, reading) as source:
+        problems = [found for file in files for found in check(file, source, ignore=ignore or ())]
+    if as_json:
+        text = json.dumps([each.as_dict() for each in problems], indent=2, ensure_ascii=False)
+    else:
+        text = "\n\n".join(map(str, problems))
+    write_result(text and text + "\n", output)
+    say(*source.notes if source else ())
+    say(f"{len(problems) or 'No'} problem{'' if len(problems) == 1 else 's'} found.")
+    raise typer.Exit(1 if problems else 0)
+
+
+def _is_rule_file(path: Path) -> bool:
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return path.suffix.lower() == ".rules"
+    with path.open("rb") as stream:
+        start = stream.read(2**16)
+    return '"rulegen"' in start.decode(json.detect_encoding(start), "replace")

@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulegen.cli.data_options import OptionalData, ReadingOptions, reads_data
+from rulegen.cli.output import Output, refuse_overwriting, say, showing_progress, write_result
+
+
+@reads_data
+def command(
+    rules: Annotated[Path, typer.Argument(metavar="RULES", help="A rule file.")],
+    data: OptionalData = None,
+    drop_stats: Annotated[
+        bool, typer.Option("--drop-stats", help="Leave out support and confidence.")
+    ] = False,
+    output: Output = None,
+    *,
+    reading: ReadingOptions,
+) -> None:
+    """Write a shorter rule file that gives every possible row the same label."""
+    from rulegen.dsl.loader import is_json, loaded, read_file
+    from rulegen.review.optional_data import open_optional
+    from rulegen.review.simplifying import simplify
+    from rulegen.rules.document import format_json
+    from rulegen.rules.model import names_json
+
+    refuse_overwriting(output, data)  # RULES may be replaced: the result is equivalent
+    file = read_file(rules)
+    original = loaded(file)
+    with showing_progress(), open_optional(data, reading) as source:
+        shorter = simplify(original, source, drop_stats=drop_stats)
+    as_json = names_json(output) if output else is_json(file.source)
+    write_result(format_json(shorter) if as_json else str(shorter), output)
+    before, after = original.size, shorter.size
+    say(
+        *source.notes if source else (),
+        f"Rules: {before.rules:,} -> {after.rules:,}. Conditions: {before.conditions:,} -> "
+        f"{after.conditions:,}. Every possible row keeps its label.",
+    )
