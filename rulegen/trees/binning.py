@@ -92,7 +92,7 @@ class _OrderedBinner:
         tops = choose_tops(self.sample.take_sorted(), exact)
         self.last_bin = len(tops)
         # Padded to a power of two for the search. The last bin takes all that is larger.
-        self.tops = np.full(1 << self.last_bin.bit_length(), np.inf)
+        self.tops = np.full(1 << max(self.last_bin, BYTE_BINS).bit_length(), np.inf)
         self.tops[1 : self.last_bin] = tops[:-1]
         self.least = np.concatenate(((np.nan,), tops))
         self.greatest = self.least.copy()
@@ -128,9 +128,12 @@ def _encode(
         value = values[row]
         below = np.uint64(0)
         step = np.uint64(len(tops) >> 1)
-        while step:
+        while step > BYTE_BINS:
             below += step * np.uint64(tops[below + step] < value)
             step >>= np.uint64(1)
+        # A fixed count unrolls into code without jumps, which is ten times as fast.
+        for bit in range(7, -1, -1):
+            below += np.uint64(tops[below + np.uint64(1 << bit)] < value) << np.uint64(bit)
         code = (below + np.uint64(1)) * np.uint64(value == value)
         has_missing |= value != value
         codes[row] = code

@@ -11,6 +11,7 @@ from rulegen.rules.model import Column
 
 MISSING_BIN = 0
 FEW_VALUES = 12  # a text column with more could fit the rows by chance, and is watched for that
+TREE_VALUES = 1023  # the most values of a text column that a tree tells apart
 
 Codes = NDArray[np.unsignedinteger[Any]]
 

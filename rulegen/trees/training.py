@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from rulegen.rules.model import Column, Label
 from rulegen.trees.bins import Binned
 
+_LEAST_FACTOR = 1e-6  # a class that is free to mistake must still be counted
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -30,6 +32,17 @@ class Training:
     @property
     def class_weights(self) -> NDArray[Any]:
         return np.bincount(self.classes, self.weights, len(self.labels))
+
+    @property
+    def class_factors(self) -> NDArray[np.float64]:
+        """How much more each class weighs when splits are scored: what mistaking it costs.
+
+        These are the altered priors of CART.
+        """
+        if self.costs is None or not self.costs.any():
+            return np.ones(len(self.labels))
+        at_stake = self.costs.sum(axis=1)
+        return np.maximum(at_stake / at_stake.max(), _LEAST_FACTOR)
 
     def take(self, rows: NDArray[np.integer[Any]]) -> Self:
         """Return some rows, by index, in the same bins and with the same labels."""

@@ -1,0 +1,255 @@
+"""The builder's loop: take a node off the stack, find its split, and stack its children.
+
+Members lie in two halves of one array. A node's children lie where it does but in the other half,
+so both halves stay stacks. The largest child goes at the bottom: by its turn its siblings have been
+taken out of their parent's histogram, which is then its own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulegen.trees.criteria import beats
+from rulegen.trees.histograms import Members, Rows, fill, list_bins
+from rulegen.trees.kernels import kernel
+from rulegen.trees.nodes import NONE, Floats, Integers, Records
+from rulegen.trees.search import (
+    CLASSES,
+    NODE_LINE,
+    ORDERED,
+    ROWS,
+    WEIGHT,
+    Method,
+    Scratch,
+    search_column,
+)
+from rulegen.trees.splitting import (
+    Findings,
+    choose_column,
+    deal,
+    note_sides,
+    read_cells,
+    route_absent_values,
+    set_test,
+    weigh_children,
+)
+
+OUT_OF_ROOM = -1
+
+
+class Limits(NamedTuple):
+    depth: int
+    min_split: float
+    min_gain: float
+    nodes: int
+    columns: int  # tried at each node
+    seed: int
+
+
+class Layout(NamedTuple):
+    """The columns, and where their histograms lie: the stored ones first, then passing ones."""
+
+    kinds: Integers
+    offsets: Integers  # of each column in a stored histogram, and then that histogram's length
+    passing_offsets: Integers  # of the column tried i-th, in the passing histograms
+    group: int  # columns that the passing histograms hold
+    slots: int  # stored histograms
+    large: int  # members that make storing a histogram worth while
+
+
+class Workspace(NamedTuple):
+    histograms: Floats
+    order: Integers  # the columns, in the order they are tried
+    present: Integers  # by place in a line of cells: the class
+    marks: Integers
+    taken: Integers
+    stack: Records
+    children: Records
+
+
+@kernel
+def build(
+    data: Rows,
+    members: Members,
+    method: Method,
+    limits: Limits,
+    layout: Layout,
+    work: Workspace,
+    scratch: Scratch,
+    findings: Findings,
+    nodes: Records,
+    weights: Floats,
+    routes: Integers,
+    deal_last: bool,
+) -> tuple[int, int]:
+    """Grow from the root in `work.stack[0]`, and return how many nodes and routes that took.
+
+    With `deal_last`, the last split's members are dealt even if its children are to stay leaves.
+    """
+    histograms, order, present, marks, taken, stack, children = work
+    kinds, offsets, passing_offsets, group, slots, large = layout
+    lines = scratch.lines
+    columns, classes, half = len(kinds), weights.shape[1], len(members.rows) // 2
+    stored = offsets[columns]
+    random = np.uint64(limits.seed)
+    count, routed, waiting = 1, 0, 1
+    while waiting:
+        waiting -= 1
+        task = stack[waiting]
+        at, start, end, depth = task.node, task.start, task.end, task.depth
+        slot, owes, node = task.inherits, task.owes, nodes[at]
+
+        width, weight = CLASSES, 0.0
+        for label in range(classes):
+            if weights[at, label] > 0:
+                present[width] = label
+                lines[NODE_LINE, width] = weights[at, label]
+                weight += weights[at, label]
+                width += 1
+        lines[NODE_LINE, ROWS], lines[NODE_LINE, WEIGHT] = node.rows, weight
+        evidence = weight * weight / task.squares
+        spare = limits.nodes - count
+        unfinished = end - half if start >= half else end
+        may_split = (
+            (width > CLASSES + 1)
+            & (depth < limits.depth)
+            & (node.rows >= limits.min_split)
+            & ((spare + 2.0) * (end - start) >= 4.0 * unfinished)
+        )
+
+        if slot == NONE:
+            is_next = (owes + 1 < slots) & ((owes != NONE) | (at == 0))
+            stores = may_split & (end - start >= large) & is_next
+            target = owes + 1 if stores else owes
+            if stores:
+                slot = target
+                for cell in range(slot * stored, (slot + 1) * stored):
+                    for label in range(classes + 1):
+                        histograms[cell, label] = 0.0
+            if target != NONE:
+                origin, sign = target * stored, 1.0 if stores else -1.0
+                fill(
+                    data, members, start, end, order, offsets, 0, columns, histograms, origin, sign
+                )
+            if stores and owes != NONE:
+                for cell in range(owes * stored, slot * stored):
+                    for label in range(classes + 1):
+                        histograms[cell, label] -= histograms[cell + stored, label]
+        if not may_split:
+            continue
+
+        tried, column = 0, NONE
+        while column == NONE and tried < columns:
+            wanted = limits.columns if tried < limits.columns else tried + 1
+            last = tried + group if tried + group < wanted else wanted
+            if limits.columns < columns:
+                for i in range(tried, last):
+                    random = random * np.uint64(6364136223846793005) + np.uint64(
+                        1442695040888963407
+                    )
+                    other = i + (np.int64(random >> np.uint64(33)) * (columns - i) >> 31)
+                    order[i], order[other] = order[other], order[i]
+            origin = (slots if slot == NONE else slot) * stored
+            places = passing_offsets if slot == NONE else offsets
+            if slot == NONE:
+                fill(data, members, start, end, order, places, tried, last, histograms, origin, 1.0)
+            for i in range(tried, last):
+                each = order[i]
+                listed = offsets[each + 1] - offsets[each]
+                if end - start < listed:
+                    listed = list_bins(
+                        data.codes, each, members.rows, start, end, marks, scratch.bins
+                    )
+                else:
+                    for code in range(listed):
+                        scratch.bins[code] = code
+                values = read_cells(
+                    histograms,
+                    origin + places[i],
+                    listed,
+                    present,
+                    width,
+                    len(data.weights) > 0,
+                    slot == NONE,
+                    scratch,
+                )
+                found = findings.splits[each]
+                search_column(method, scratch, kinds[each], values, width, evidence, found)
+                if found.gain > -np.inf and found.candidates:
+                    note_sides(
+                        scratch,
+                        kinds[each],
+                        values,
+                        found,
+                        findings.sides,
+                        offsets[each],
+                        offsets[each + 1],
+                    )
+                for place in range(CLASSES, width):
+                    findings.homes[each, present[place]] = scratch.homes[place]
+            tried = last
+            if tried == wanted:
+                column = choose_column(findings.splits, order, tried, method.criterion)
+        if column == NONE or beats(limits.min_gain, findings.splits[column].score):
+            continue
+
+        bin_count = offsets[column + 1] - offsets[column]
+        if kinds[column] != ORDERED and routed + bin_count > len(routes):
+            return OUT_OF_ROOM, 0
+        split = findings.splits[column]
+        routed = set_test(
+            node, split, kinds[column], findings.sides, offsets[column], bin_count, routes, routed
+        )
+        branches = node.branches
+        if branches > spare:
+            continue
+        if count + branches > len(nodes):
+            return OUT_OF_ROOM, 0
+        node.column, node.first_child = column, count
+        for branch in range(branches):
+            child = nodes[count + branch]
+            child.column, child.rows, child.share = NONE, 0.0, 0.0
+            children[branch].end, children[branch].squares = 0, 0.0
+            for label in range(classes):
+                weights[count + branch, label] = 0.0
+        weigh_children(
+            data,
+            members,
+            start,
+            end,
+            method.missing,
+            findings.homes,
+            node,
+            nodes,
+            weights,
+            routes,
+            taken,
+            children,
+        )
+        if node.other != NONE:
+            route_absent_values(node, routes, bin_count)
+
+        largest = 0
+        for branch in range(branches):
+            largest = branch if children[branch].end > children[largest].end else largest
+        if children[largest].end < large:
+            slot = NONE
+        top = start - half if start >= half else start + half
+        stacked = waiting
+        for turn in range(branches):
+            branch = largest if turn == 0 else turn - (turn <= largest)
+            size, task = children[branch].end, stack[stacked]
+            children[branch].start = children[branch].end = top
+            task.node, task.start, task.end = count + branch, top, top + size
+            task.depth, task.squares = depth + 1, children[branch].squares
+            task.inherits, task.owes = NONE if turn else slot, slot if turn else NONE
+            top += size
+            stacked += size > 0
+        count += branches
+        if top > (half if start >= half else 2 * half):
+            return OUT_OF_ROOM, 0
+        if depth + 1 < limits.depth:
+            waiting = stacked
+        if depth + 1 < limits.depth or deal_last:
+            deal(members, start, end, node, nodes, taken, children)
+    return count, routed

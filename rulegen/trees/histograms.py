@@ -1,0 +1,123 @@
+"""Class weights by bin: all that the split search needs to know of a node's rows."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from rulegen.trees.bins import Codes
+from rulegen.trees.kernels import kernel, subroutine
+from rulegen.trees.nodes import Floats, Integers
+from rulegen.trees.settings import Settings
+from rulegen.trees.training import Training
+
+GROUP = 8  # columns filled together: their histograms stay in cache, and share a row's lookups
+
+
+class Rows(NamedTuple):
+    """The training rows as kernels take them."""
+
+    codes: Codes
+    classes: NDArray[np.int32]
+    weights: Floats  # empty when all are 1
+
+
+class Members(NamedTuple):
+    """Rows at nodes. Each node has a span of them."""
+
+    rows: NDArray[np.uint32]
+    shares: Floats  # how much of each row is there; empty unless missing values are shared
+
+    def copy_of(self, start: int, end: int) -> Self:
+        return type(self)(self.rows[start:end].copy(), self.shares[start:end].copy())
+
+
+def splitting_rows(training: Training) -> Rows:
+    """Return the rows with the weights that splits are scored by."""
+    weights = training.weights
+    if training.costs is not None:
+        weights = training.row_weights * training.class_factors[training.classes]
+    return Rows(
+        np.require(training.binned.codes, requirements="CW"),
+        np.require(training.classes, np.int32, "CW"),
+        np.empty(0) if weights is None else np.require(weights, np.float64, "CW"),
+    )
+
+
+def root_members(training: Training, settings: Settings) -> Members:
+    if training.weights is None:
+        rows = np.arange(training.rows, dtype=np.uint32)
+    else:
+        rows = np.flatnonzero(training.weights > 0).astype(np.uint32)
+    is_shared = settings.missing == "fractional" and training.binned.has_missing.any()
+    return Members(rows, np.ones(len(rows) if is_shared else 0))
+
+
+@subroutine
+def fill(
+    data: Rows,
+    members: Members,
+    start: int,
+    end: int,
+    columns: Integers,
+    places: Integers,
+    first: int,
+    last: int,
+    histogram: Floats,
+    origin: int,
+    sign: float,
+) -> None:
+    """Add a span of members to the histograms of `columns[first:last]`, or subtract it.
+
+    Bin b of `columns[i]` is `histogram[origin + places[i] + b]`: the weight of each class, then
+    the rows. Rows are left uncounted when each weighs 1.
+    """
+    codes, classes, weights = data
+    rows, shares = members
+    counted = np.uint64(histogram.shape[1] - 1)
+    for group in range(first, last, GROUP):
+        stop = np.uint64(group + GROUP if group + GROUP < last else last)
+        for member in range(np.uint64(start), np.uint64(end)):
+            row = rows[member]
+            label = np.uint64(classes[row])
+            share = sign * shares[member] if len(shares) else sign
+            weight = share * weights[row] if len(weights) else share
+            for i in range(np.uint64(group), stop):
+                cell = np.uint64(origin + places[i] + codes[np.uint64(columns[i]), row])
+                histogram[cell, label] += weight
+                if len(weights):
+                    histogram[cell, counted] += share
+
+
+fill_kernel = kernel(fill)
+
+
+@subroutine
+def list_bins(
+    codes: Codes, column: int, rows: Integers, start: int, end: int, marks: Integers, bins: Integers
+) -> int:
+    """Put bin 0 and a span's other bins in `bins`, ascending, and return how many they are.
+
+    `marks` is left clear. It has a bit for each bin, after a bit for each word of those.
+    """
+    words = len(marks) // 64 + 1
+    marks[0] = marks[words] = 1
+    highest = 0
+    for member in range(start, end):
+        code = codes[column, rows[member]]
+        marks[words + (code >> 6)] |= 1 << (code & 63)
+        marks[code >> 12] |= 1 << (code >> 6 & 63)
+        highest |= code
+    count = 0
+    for top in range((highest >> 12) + 1):
+        while marks[top]:
+            word = top * 64 + trailing_zeros(marks[top])
+            marks[top] &= marks[top] - 1
+            bits = marks[words + word]
+            marks[words + word] = 0
+            while bits:
+                bins[count] = word * 64 + trailing_zeros(bits)
+                bits &= bits - 1
+                count += 1
+    return count

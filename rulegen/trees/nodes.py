@@ -1,0 +1,70 @@
+"""A tree's nodes as flat records, and the way a row takes through them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulegen.trees.bins import MISSING_BIN, Codes
+from rulegen.trees.kernels import kernel, subroutine
+
+Records = NDArray[Any]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+
+NONE = -1
+
+NODE = np.dtype(
+    [
+        ("column", np.int32),  # NONE in a leaf
+        ("first_child", np.int32),  # children are adjacent, and come after their parent
+        ("branches", np.int32),
+        ("missing", np.int32),  # the branch that takes missing values
+        ("cut", np.int32),  # ordered bins: the last one that takes branch 0
+        ("routes", np.int32),  # text: where its branch for each bin starts in `routes`; else NONE
+        ("other", np.int32),  # text in two branches: the one that takes unseen values; else NONE
+        ("missing_learned", np.int32),  # whether the score chose `missing`
+        ("rows", np.float64),
+        ("share", np.float64),  # of the parent's weight, among rows whose value is known
+    ]
+)
+
+# A row is shared among branches only down to this part of it, which bounds the work.
+_LEAST_FRAGMENT = 1 / 64
+
+
+@subroutine
+def branch_of(node: Any, routes: Integers, code: int) -> int:
+    if code == MISSING_BIN:
+        return np.int64(node.missing)  # type: ignore[return-value]
+    if node.routes == NONE:
+        return np.int64(code > node.cut)  # type: ignore[return-value]
+    return np.int64(routes[node.routes + code])  # type: ignore[return-value]
+
+
+@subroutine
+def sole_branch(nodes: Records, node: Any, row: int, share: float) -> int:
+    """Return NONE if a fragment with a missing value is large enough to be shared further.
+
+    A smaller one goes whole to one branch, drawn so that each branch gets its share of them.
+    """
+    if share >= _LEAST_FRAGMENT * node.branches:
+        return NONE
+    ticket = ((row + 1) * (node.column * 1021 + node.cut + 2) * 0x9E3779B9 & 0xFFFFFFFF) / 2**32
+    for branch in range(node.branches):
+        ticket -= nodes[node.first_child + branch].share
+        if ticket < 0:
+            return branch
+    return np.int64(node.missing)  # type: ignore[return-value]
+
+
+@kernel
+def find_leaves(
+    nodes: Records, routes: Integers, codes: Codes, start: int, end: int, leaves: Integers
+) -> None:
+    for row in range(start, end):
+        at = 0
+        while nodes[at].column != NONE:
+            node = nodes[at]
+            at = node.first_child + branch_of(node, routes, codes[node.column, row])
+        leaves[row] = at

@@ -1,0 +1,49 @@
+"""The parts that a tree is built with, and the classic algorithms as choices of parts."""
+
+from dataclasses import dataclass
+
+from rulegen.errors import RulegenError, did_you_mean
+from rulegen.trees.criteria import CRITERIA
+
+MISSING_STRATEGIES = ("common", "class", "fractional", "best")
+COMMON, SAME_CLASS, FRACTIONAL, BEST = range(len(MISSING_STRATEGIES))
+PRUNINGS = ("none", "pessimistic", "cost-complexity", "reduced-error")
+
+
+@dataclass(frozen=True)
+class Settings:
+    criterion: str = "gini"
+    multiway: bool = False  # text gets a branch a value, not two branches
+    missing: str = "best"
+    prune: str = "none"
+    max_depth: int | None = None
+    min_leaf: int = 1  # rows that at least two branches must hold, whatever their weights
+    min_gain: float = 0.0  # the least score of a split
+    seed: int = 0
+    min_split: int = 2  # rows that a node must hold to be split
+    max_nodes: int | None = None  # shared among the branches by their rows
+    columns_per_node: int | None = None  # drawn at random; more are tried if none of them splits
+
+    def __post_init__(self) -> None:
+        for what, choice, known in (
+            ("criterion", self.criterion, CRITERIA),
+            ("missing-value strategy", self.missing, MISSING_STRATEGIES),
+            ("pruning method", self.prune, PRUNINGS),
+        ):
+            if choice not in known:
+                raise RulegenError(
+                    f"Unknown {what} {choice!r}. Choose from {', '.join(known)}."
+                    + did_you_mean(str(choice), known)
+                )
+        if self.criterion == "phi" and self.multiway:
+            raise RulegenError(
+                "The criterion phi scores two branches, but id3 and c45 give text a branch for "
+                "each value. Use phi with the algorithm cart."
+            )
+
+
+ALGORITHMS = {
+    "id3": Settings("gain", multiway=True, missing="common"),
+    "c45": Settings("gain-ratio", True, "fractional", "pessimistic", min_leaf=2),
+    "cart": Settings("gini", missing="best", prune="cost-complexity"),
+}

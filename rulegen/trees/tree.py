@@ -1,0 +1,169 @@
+"""A decision tree over binned columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulegen.trees.bins import MISSING_BIN, Codes
+from rulegen.trees.criteria import TINY
+from rulegen.trees.kernels import in_parallel
+from rulegen.trees.nodes import NONE, Floats, Integers, Records, find_leaves
+
+_BLOCK_ROWS = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Arrays by node. Node 0 is the root."""
+
+    nodes: Records
+    weights: Floats  # [node, class]
+    routes: NDArray[np.int16]
+    bin_counts: Integers  # by column
+    costs: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    @cached_property
+    def column(self) -> NDArray[np.int32]:
+        """The column that each node tests; -1 in a leaf."""
+        return self.nodes["column"].copy()
+
+    @cached_property
+    def first_child(self) -> NDArray[np.int32]:
+        return np.where(self.column == NONE, NONE, self.nodes["first_child"])
+
+    @cached_property
+    def branches(self) -> NDArray[np.int32]:
+        return np.where(self.column == NONE, 0, self.nodes["branches"])
+
+    @property
+    def sizes(self) -> Floats:
+        """The rows at each node, whatever their weights. A shared row counts in part."""
+        return self.nodes["rows"]
+
+    @cached_property
+    def parent(self) -> NDArray[np.int32]:
+        by_first_child = np.argsort(self.first_child).astype(np.int32)
+        parents = np.repeat(by_first_child, self.branches[by_first_child])
+        return np.concatenate((np.array([NONE], np.int32), parents))
+
+    @cached_property
+    def losses(self) -> Floats:
+        """[node, class]: the weighted errors, or their cost, if the node predicted the class."""
+        if self.costs is None:
+            return self.weights.sum(axis=1, keepdims=True) - self.weights
+        return np.einsum("na,ap->np", self.weights, self.costs)
+
+    @cached_property
+    def label(self) -> NDArray[np.intp]:
+        """Each node's class. A tie goes to the parent's class, then to the first."""
+        losses = self.losses
+        slack = TINY * losses.max(axis=1, keepdims=True)
+        best = losses <= losses.min(axis=1, keepdims=True) + slack
+        label: NDArray[np.intp] = best.argmax(axis=1)
+        tied = np.flatnonzero(best[1:].sum(axis=1) > 1) + 1
+        for node, parent in zip(tied.tolist(), self.parent[tied].tolist(), strict=True):
+            if best[node, label[parent]]:
+                label[node] = label[parent]
+        return label
+
+    @property
+    def leaf_error(self) -> float:
+        """The share of the weight that the leaves label wrongly."""
+        leaves = np.flatnonzero(self.column == NONE)
+        return float(1 - self.weights[leaves, self.label[leaves]].sum() / self.weights[0].sum())
+
+    def importances(self) -> Floats:
+        """Return each column's share of the tree's whole reduction in gini impurity."""
+        totals = self.weights.sum(axis=1)
+        purity = (self.weights**2).sum(axis=1) / np.where(totals > 0, totals, 1)
+        gains = np.bincount(self.parent[1:], purity[1:], len(self)) - purity
+        useful = (self.column != NONE) & (gains > TINY * totals)
+        by_column = np.bincount(self.column[useful], gains[useful], len(self.bin_counts))
+        return by_column / (by_column.sum() or 1.0)
+
+    def branch_by_bin(self, node: int) -> Integers:
+        test = self.nodes[node]
+        count = self.bin_counts[test["column"]]
+        if test["routes"] == NONE:
+            branches = (np.arange(count) > test["cut"]).astype(np.int16)
+        else:
+            branches = self.routes[test["routes"] :][:count].copy()
+        branches[MISSING_BIN] = test["missing"]
+        return branches
+
+    def allowed(self, child: int) -> NDArray[np.bool_]:
+        """Return which bins of its parent's column lead to a node."""
+        parent = self.parent[child]
+        return np.equal(self.branch_by_bin(parent), child - self.first_child[parent])
+
+    def leaves(self, codes: Codes) -> NDArray[np.int32]:
+        """Return the leaf that each row ends in."""
+        codes = np.ascontiguousarray(codes)
+        leaves = np.empty(codes.shape[1], np.int32)
+
+        def find(start: int) -> None:
+            end = min(start + _BLOCK_ROWS, len(leaves))
+            find_leaves(self.nodes, self.routes, codes, start, end, leaves)
+
+        in_parallel(find, range(0, len(leaves), _BLOCK_ROWS))
+        return leaves
+
+    def totals(self, leaves: Integers, classes: Integers, weights: Floats | None) -> Floats:
+        """Return, by node and class, the weight of rows that end in the given leaves."""
+        cells = np.multiply(leaves, self.weights.shape[1], dtype=np.intp)
+        cells += classes
+        totals = np.bincount(cells, weights, self.weights.size).reshape(self.weights.shape)
+        for level in reversed(self.levels[1:]):
+            np.add.at(totals, self.parent[level], totals[level])
+        return totals
+
+    @cached_property
+    def levels(self) -> list[Integers]:
+        """The nodes that can be reached, by depth."""
+        levels: list[Integers] = []
+        level = np.zeros(1, np.intp)
+        while len(level):
+            levels.append(level)
+            branches = self.branches[level]
+            shifts = self.first_child[level] - (np.cumsum(branches) - branches)
+            level = np.repeat(shifts, branches) + np.arange(branches.sum())
+        return levels
+
+    def cut_at(self, becomes_leaf: NDArray[np.bool_]) -> Self:
+        """Return the tree with some nodes made leaves, less the nodes that cannot be reached."""
+        nodes = self.nodes.copy()
+        nodes["column"][becomes_leaf] = NONE
+        kept = np.concatenate(replace(self, nodes=nodes).levels)
+        nodes = nodes[kept]
+        branches = np.where(nodes["column"] == NONE, 0, nodes["branches"])
+        nodes["first_child"] = 1 + np.cumsum(branches) - branches
+        return replace(self, nodes=nodes, weights=self.weights[kept])
+
+    def grafted(self, leaves: Sequence[int], subtrees: Sequence[Self]) -> Self:
+        """Return the tree with each of some leaves replaced by a tree."""
+        nodes, weights, routes = [self.nodes.copy()], [self.weights], [self.routes]
+        count, routed = len(self), len(self.routes)
+        for leaf, subtree in zip(leaves, subtrees, strict=True):
+            moved = subtree.nodes.copy()
+            moved["first_child"] += count - 1
+            moved["routes"][moved["routes"] != NONE] += routed
+            moved["share"][0] = self.nodes["share"][leaf]
+            nodes[0][leaf] = moved[0]
+            nodes.append(moved[1:])
+            weights.append(subtree.weights[1:])
+            routes.append(subtree.routes)
+            count += len(subtree) - 1
+            routed += len(subtree.routes)
+        return replace(
+            self,
+            nodes=np.concatenate(nodes, dtype=self.nodes.dtype),
+            weights=np.concatenate(weights),
+            routes=np.concatenate(routes),
+        )
