@@ -178,7 +178,7 @@ def _useful_columns(table: Table, declared: set[str], notes: list[str]) -> Table
         if _is_constant(column):
             constant.append(name)
         elif isinstance(column, CodedColumn):
-            if name not in declared and _is_identifier(column):
+            if name not in declared and is_identifier(column):
                 identifiers.append(name)
             elif len(column.levels) > MAX_DISTINCT_VALUES:
                 raise RulegenError(
@@ -206,10 +206,10 @@ def _is_constant(column: TableColumn) -> bool:
     return not (cells[:_GLANCE] != first).any() and not (cells != first).any()
 
 
-def _is_identifier(column: CodedColumn) -> bool:
+def is_identifier(column: CodedColumn) -> bool:
     rows = len(column.codes)
     fewest = max(_FEWEST_FOR_IDENTIFIER, _IDENTIFIER_SHARE * rows)
-    return len(column.levels) >= fewest and np.count_nonzero(_counts(column)) >= fewest
+    return len(column.levels) >= fewest and int(np.count_nonzero(_counts(column))) >= fewest
 
 
 def _counts(column: CodedColumn) -> NDArray[np.intp]:
