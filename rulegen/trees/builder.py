@@ -208,7 +208,7 @@ def build(
         node.column, node.first_child = column, count
         for branch in range(branches):
             child = nodes[count + branch]
-            child.column, child.rows, child.share = NONE, 0.0, 0.0
+            child.column, child.rows = NONE, 0.0
             children[branch].end, children[branch].squares = 0, 0.0
             for label in range(classes):
                 weights[count + branch, label] = 0.0

@@ -1,6 +1,7 @@
 """From a choice of bins back to the condition that selects them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -65,3 +66,62 @@ def value_condition(
         negated = 2 * len(inside) > len(bins.values)
     listed = sorted(set(range(1, len(bins.values) + 1)).difference(inside)) if negated else inside
     return Among(bins.name, tuple(bins.values[b - 1] for b in listed), negated, or_missing)
+
+
+def cut_conditions(bins: OrderedBins, low: int, high: int, missing: int) -> list[Condition]:
+    """Return the two branches of a cut between the bins `low` and `high`.
+
+    The branch `missing` takes missing values, and only those when `high` is past the last bin.
+    """
+    if high == bins.count:
+        return [Missing(bins.name, negated=True), Missing(bins.name)]
+    value = threshold(bins, low, high, textbook=True)
+    return [
+        Within(bins.name, None, Bound(value, True), bins.has_missing and missing == 0),
+        Within(bins.name, Bound(value, False), None, bins.has_missing and missing == 1),
+    ]
+
+
+def value_conditions(bins: ValueBins, branch_by_bin: Sequence[int], other: int) -> list[Condition]:
+    """Return the branches of a split of text. The branch `other`, if any, is the `not in` one."""
+    inside: list[list[int]] = [[] for _ in range(max(branch_by_bin) + 1)]
+    for code in range(1, bins.count):
+        inside[branch_by_bin[code]].append(code)
+    missing = branch_by_bin[MISSING_BIN] if bins.has_missing else None
+    return [
+        value_condition(bins, codes, branch == missing, negated=branch == other)
+        for branch, codes in enumerate(inside)
+    ]
+
+
+def both(first: Condition, second: Condition) -> Condition | None:
+    """Return two branches' conditions on one column as one, or None if no value meets both."""
+    or_missing = _takes_missing(first) and _takes_missing(second)
+    if isinstance(first, Within) and isinstance(second, Within):
+        low = max(first.low, second.low) if first.low and second.low else first.low or second.low
+        high = (
+            min(first.high, second.high)
+            if first.high and second.high
+            else first.high or second.high
+        )
+        if not (low and high and low[:1] >= high[:1]):
+            return Within(first.column, low, high, or_missing)
+    elif isinstance(first, Among) and isinstance(second, Among):
+        if first.negated and second.negated:
+            values = tuple(sorted({*first.values, *second.values}))
+            return Among(first.column, values, True, or_missing)
+        listed, other = (second, first) if first.negated else (first, second)
+        theirs = set(other.values)
+        if values := tuple(v for v in listed.values if (v in theirs) != other.negated):
+            return Among(first.column, values, False, or_missing)
+    else:
+        for test, other_test in ((first, second), (second, first)):
+            if isinstance(test, Missing) and test.negated:
+                if isinstance(other_test, Missing):
+                    return test if other_test.negated else None
+                return replace(other_test, or_missing=False)
+    return Missing(first.column) if or_missing else None
+
+
+def _takes_missing(test: Condition) -> bool:
+    return not test.negated if isinstance(test, Missing) else test.or_missing

@@ -7,9 +7,7 @@ branches, weighted by their sizes, less the purity of the node.
 import math
 
 from rulegen.trees.kernels import subroutine
-
-CRITERIA = ("gain", "gain-ratio", "gini", "phi", "chi-square", "error")
-GAIN, GAIN_RATIO, GINI, PHI, CHI_SQUARE, ERROR = range(len(CRITERIA))
+from rulegen.trees.settings import CHI_SQUARE, GAIN, GAIN_RATIO, GINI, PHI
 
 TINY = 1e-12  # rounding error
 

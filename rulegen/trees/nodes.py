@@ -60,11 +60,35 @@ def sole_branch(nodes: Records, node: Any, row: int, share: float) -> int:
 
 @kernel
 def find_leaves(
-    nodes: Records, routes: Integers, codes: Codes, start: int, end: int, leaves: Integers
+    nodes: Records,
+    routes: Integers,
+    codes: Codes,
+    start: int,
+    end: int,
+    leaves: Integers,
+    moving: Integers,
+    spans: Integers,
 ) -> None:
-    for row in range(start, end):
-        at = 0
-        while nodes[at].column != NONE:
-            node = nodes[at]
-            at = node.first_child + branch_of(node, routes, codes[node.column, row])
-        leaves[row] = at
+    """Move some rows from the root to their leaves.
+
+    Unless `spans` is empty, widen each node's span to the bins that its rows came in by.
+    """
+    for block in range(start, end, len(moving)):
+        count = end - block if end - block < len(moving) else len(moving)
+        for i in range(count):
+            moving[i], leaves[block + i] = block + i, 0
+        # Rows step down together, so that none waits for its own last step.
+        while count and nodes[0].column != NONE:
+            before, count = np.uint64(count), 0
+            for i in range(before):
+                row = moving[i]
+                node = nodes[np.uint64(leaves[row])]
+                code = np.int64(codes[np.uint64(node.column), row])
+                child = np.uint64(node.first_child + branch_of(node, routes, code))
+                leaves[row], moving[np.uint64(count)] = child, row
+                count += nodes[child].column != NONE
+                if len(spans) and code != MISSING_BIN:
+                    if code < spans[child, 0]:
+                        spans[child, 0] = code
+                    if code > spans[child, 1]:
+                        spans[child, 1] = code

@@ -11,19 +11,19 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rulegen.trees.bins import FEW_VALUES, Binned
-from rulegen.trees.criteria import (
-    CHI_SQUARE,
-    CRITERIA,
-    GAIN_RATIO,
-    TINY,
-    add_class,
-    beats,
-    information,
-    surprise,
-)
+from rulegen.trees.criteria import TINY, add_class, beats, information, surprise
 from rulegen.trees.kernels import subroutine
 from rulegen.trees.nodes import NONE, Floats, Integers, Records
-from rulegen.trees.settings import BEST, FRACTIONAL, MISSING_STRATEGIES, SAME_CLASS, Settings
+from rulegen.trees.settings import (
+    BEST,
+    CHI_SQUARE,
+    CRITERIA,
+    FRACTIONAL,
+    GAIN_RATIO,
+    MISSING_STRATEGIES,
+    SAME_CLASS,
+    Settings,
+)
 
 ROWS, WEIGHT, CLASSES = range(3)  # places in a line
 NODE_LINE, TOTAL, MIX, AXIS, NEXT_AXIS = range(5)  # lines of `Scratch.lines`

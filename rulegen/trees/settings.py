@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from rulegen.errors import RulegenError, did_you_mean
-from rulegen.trees.criteria import CRITERIA
 
+# Kernels know a criterion or strategy by its place here.
+CRITERIA = ("gain", "gain-ratio", "gini", "phi", "chi-square", "error")
+GAIN, GAIN_RATIO, GINI, PHI, CHI_SQUARE, ERROR = range(len(CRITERIA))
 MISSING_STRATEGIES = ("common", "class", "fractional", "best")
 COMMON, SAME_CLASS, FRACTIONAL, BEST = range(len(MISSING_STRATEGIES))
 PRUNINGS = ("none", "pessimistic", "cost-complexity", "reduced-error")

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulegen.trees.bins import MISSING_BIN
-from rulegen.trees.criteria import GAIN_RATIO, beats
+from rulegen.trees.criteria import beats
 from rulegen.trees.histograms import Members, Rows
 from rulegen.trees.kernels import subroutine
 from rulegen.trees.nodes import NONE, Floats, Integers, Records, branch_of, sole_branch
 from rulegen.trees.search import CLASSES, ORDERED, ROW_DUST, ROWS, WEIGHT, Scratch
-from rulegen.trees.settings import BEST, FRACTIONAL
+from rulegen.trees.settings import BEST, FRACTIONAL, GAIN_RATIO
 
 # A child while its parent's rows are dealt, and then while it waits for its turn.
 PENDING = np.dtype(
@@ -45,7 +45,7 @@ def read_cells(
     clear: bool,
     scratch: Scratch,
 ) -> int:
-    """Copy the occupied ones of the `listed` bins to the cells, and return their number, bin 0 aside.
+    """Copy bin 0 and the occupied `listed` bins to the cells, and return how many are not bin 0.
 
     `present` gives the class of each place in a line.
     """
@@ -205,16 +205,17 @@ def weigh_children(
                 children[branch].squares += part * weight * weight
                 children[branch].end += part > 0
         if not sharing:
-            _set_shares(node, nodes, weights)
+            set_shares(node, nodes, weights)
         if not waiting:
             return
 
 
 @subroutine
-def _set_shares(node: Any, nodes: Records, weights: Floats) -> None:
+def set_shares(node: Any, nodes: Records, weights: Floats) -> None:
     """Set each child's share, and give missing values to the largest unless the score chose."""
     total = 0.0
     for child in range(node.first_child, node.first_child + node.branches):
+        nodes[child].share = 0.0
         for label in range(weights.shape[1]):
             nodes[child].share += weights[child, label]
         total += nodes[child].share

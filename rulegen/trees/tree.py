@@ -13,7 +13,9 @@ from rulegen.trees.criteria import TINY
 from rulegen.trees.kernels import in_parallel
 from rulegen.trees.nodes import NONE, Floats, Integers, Records, find_leaves
 
-_BLOCK_ROWS = 1 << 17
+_BLOCK_ROWS = 1 << 10
+_TASK_ROWS = 1 << 16
+_TASKS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,12 @@ class Tree:
         return label
 
     @property
+    def label_costs(self) -> Floats:
+        """[node, class]: what a row of the class costs under the node's label."""
+        costs = 1 - np.eye(self.weights.shape[1]) if self.costs is None else self.costs
+        return costs.T[self.label]
+
+    @property
     def leaf_error(self) -> float:
         """The share of the weight that the leaves label wrongly."""
         leaves = np.flatnonzero(self.column == NONE)
@@ -105,15 +113,34 @@ class Tree:
 
     def leaves(self, codes: Codes) -> NDArray[np.int32]:
         """Return the leaf that each row ends in."""
-        codes = np.ascontiguousarray(codes)
-        leaves = np.empty(codes.shape[1], np.int32)
+        return self._route(codes, np.empty((0, 2), np.int32))[0]
 
-        def find(start: int) -> None:
-            end = min(start + _BLOCK_ROWS, len(leaves))
-            find_leaves(self.nodes, self.routes, codes, start, end, leaves)
+    def trace(self, codes: Codes) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Return each row's leaf, and the least and greatest bin by which rows enter each node.
 
-        in_parallel(find, range(0, len(leaves), _BLOCK_ROWS))
-        return leaves
+        The greatest is 0 where only missing values enter.
+        """
+        unseen = np.array([np.iinfo(np.int32).max, MISSING_BIN], np.int32)
+        return self._route(codes, np.tile(unseen, (len(self), 1)))
+
+    def _route(
+        self, codes: Codes, spans: NDArray[np.int32]
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        codes = np.require(codes, requirements="CW")
+        rows = codes.shape[1]
+        leaves = np.empty(rows, np.int32)
+        step = max(_TASK_ROWS, -(-rows // _TASKS))
+
+        def find(start: int) -> NDArray[np.int32]:
+            own, moving = spans.copy(), np.empty(_BLOCK_ROWS, np.uint32)
+            end = min(start + step, rows)
+            find_leaves(self.nodes, self.routes, codes, start, end, leaves, moving, own)
+            return own
+
+        for own in in_parallel(find, range(0, rows, step)):
+            np.minimum(spans[:, 0], own[:, 0], out=spans[:, 0])
+            np.maximum(spans[:, 1], own[:, 1], out=spans[:, 1])
+        return leaves, spans
 
     def totals(self, leaves: Integers, classes: Integers, weights: Floats | None) -> Floats:
         """Return, by node and class, the weight of rows that end in the given leaves."""
