@@ -14,6 +14,8 @@ from rulegen.rules.regions import Box, Space, is_empty, overlap
 STEPS_PER_QUESTION = 20_000
 STEPS_IN_ALL = 1_000_000
 
+_MOST_FORCED = 48
+
 
 class Undecided(Exception):
     """The budget ran out before the answer was known."""
@@ -171,32 +173,49 @@ class BoxIndex:
             if one != blockers:
                 continue
             columns = list(exits)
-            if forced := one ^ two:
-                self.budget.spend(forced.bit_count() // 4)
-                box = box.copy()
-                for column, refusers in exits.items():
-                    if refusers & forced:
-                        mask = box.get(column) or full[column]
-                        for blocker in members(refusers & forced):
-                            mask &= ~self.boxes[blocker][column]
-                        if not mask:
-                            break
-                        box[column] = mask
-                        blockers &= allowing[column][mask]
-                else:
-                    stack.append((box, blockers, columns))
+            forced = one ^ two
+            if 0 < forced.bit_count() <= _MOST_FORCED:
+                if forced_out := self._slip_past(box, blockers, forced, exits):
+                    stack.append((*forced_out, columns))
                 continue
-            # Split on the busiest column of a blocker that is close to covering the box.
-            blocker = lowest(two ^ three or two)
-            tests = self.boxes[blocker]
-            column, most = "", 0
-            for tested in tests:
-                refusers = exits.get(tested, 0)
-                if refusers >> blocker & 1 and refusers.bit_count() > most:
-                    column, most = tested, refusers.bit_count()
+            if forced:
+                column, part = self._halve(box, forced, exits)
+            else:
+                column, part = self._follow(lowest(two ^ three or two), exits)
             mask = box.get(column) or full[column]
-            for half in (mask & tests[column], mask & ~tests[column]):
+            for half in (mask & part, mask & ~part):
                 stack.append(({**box, column: half}, blockers & allowing[column][half], columns))
+
+    def _slip_past(
+        self, box: Box, blockers: int, forced: int, exits: dict[str, int]
+    ) -> tuple[Box, int] | None:
+        """Narrow the box to avoid the blockers that leave only one way past them."""
+        box = box.copy()
+        for column, refusers in exits.items():
+            if refusers & forced:
+                mask = box.get(column) or self._full[column]
+                for blocker in members(refusers & forced):
+                    mask &= ~self.boxes[blocker][column]
+                if not mask:
+                    return None
+                box[column] = mask
+                blockers &= self.allowing[column][mask]
+        return box, blockers
+
+    def _halve(self, box: Box, forced: int, exits: dict[str, int]) -> tuple[str, int]:
+        """Split a column in the middle, to find a gap among many blockers without visiting each."""
+        column = max(exits, key=lambda each: (exits[each] & forced).bit_count())
+        mask = box.get(column) or self._full[column]
+        return column, below((lowest(mask) + mask.bit_length()) // 2)
+
+    def _follow(self, blocker: int, exits: dict[str, int]) -> tuple[str, int]:
+        """Split along the blocker's edge, in the column that most other blockers test too."""
+        column, most = "", 0
+        for tested in self.boxes[blocker]:
+            refusers = exits.get(tested, 0)
+            if refusers >> blocker & 1 and refusers.bit_count() > most:
+                column, most = tested, refusers.bit_count()
+        return column, self.boxes[blocker][column]
 
     def _tested_by(self, boxes: int) -> list[str]:
         """Return at least the columns that these boxes test, quickly even in a wide table."""

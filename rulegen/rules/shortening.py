@@ -195,8 +195,9 @@ class _Draft:
                 and axis.is_writable(wider)
                 and axis.cost(wider) <= axis.cost(mask)
                 and (partner > number or self._can_wait(partner, number))
+                and not self._toggle(number, column, wider ^ mask, near)
             ):
-                self._toggle(number, column, wider ^ mask, near)
+                partners &= index.refusing[column][wider ^ mask]  # the rest ask for even more
 
     def _can_wait(self, early: int, late: int) -> bool:
         """Could an entry move down to another, with no other label in between to take its rows?"""
