@@ -18,7 +18,7 @@ Bits = NDArray[Any]
 Literal = tuple[str, Any, bool, bool]
 
 _EPOCH = date(1970, 1, 1).toordinal()
-_ALL = np.uint64(2**64 - 1)
+_ALL = 2**64 - 1
 _ONE_BIT_EACH = (1 << np.arange(8, dtype=np.uint8))[:, None]
 
 
@@ -92,7 +92,7 @@ def _as_number(value: Value) -> float:
 
 
 def _masks(flags: list[bool]) -> Bits:
-    return (np.array(flags) * _ALL)[:, None]
+    return np.array([[_ALL if flag else 0] for flag in flags], np.uint64)
 
 
 def _pack(truths: NDArray[Any]) -> Bits:

@@ -99,7 +99,6 @@ class Evaluation:
             "confusion": [list(row.values()) for row in self.confusion.values()],
             "classes": [figures._asdict() for figures in self.classes],
             "rules": [figures._asdict() for figures in self.rules],
-            "notes": list(self.notes),
         }
 
     def to_json(self) -> str:

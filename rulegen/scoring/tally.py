@@ -46,9 +46,9 @@ def tally_decisions(decisions: Sequence[NDArray[Any]], table: Table, target: str
     )
 
 
-def number_label(value: float) -> Label | None:
-    """Return the label that a number stands for: whole numbers are ints, and NaN is none."""
-    return None if value != value else int(value) if value.is_integer() else value
+def row_labels(column: TableColumn) -> list[Label | None]:
+    codes, labels = _label_codes(column)
+    return [labels[code] for code in codes.tolist()]
 
 
 def rule_counts(rules: RuleSet, tally: Tally, which: int = 0) -> list[Counts]:
@@ -76,4 +76,5 @@ def _label_codes(column: TableColumn) -> tuple[NDArray[Any], list[Label | None]]
     if isinstance(column, CodedColumn):
         return column.codes, [*column.levels, None]
     distinct = np.unique(column.values)  # NaN sorts last, and is found there
-    return distinct.searchsorted(column.values), list(map(number_label, distinct.tolist()))
+    labels = [None if x != x else int(x) if x.is_integer() else x for x in distinct.tolist()]
+    return distinct.searchsorted(column.values), labels

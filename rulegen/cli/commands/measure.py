@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rulegen.cli.data_options import Data, ReadingOptions, reads_data
+from rulegen.cli.output import refuse_overwriting, say, showing_progress
+
+
+@reads_data
+def command(
+    rules: Annotated[Path, Argument(metavar="RULES", help="A rule file.")],
+    data: Data,
+    reading: ReadingOptions,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="FILE", help="Write here, and leave RULES as it is."),
+    ] = None,
+) -> None:
+    """Recount each rule's support and confidence, and rewrite the file in place."""
+    from rulegen.data.notes import counted
+    from rulegen.dsl.loader import loaded, read_file
+    from rulegen.dsl.rewriting import rewrite
+    from rulegen.engines.opening import open_source
+    from rulegen.engines.operations import measure
+
+    refuse_overwriting(output, rules, data)
+    file = read_file(rules)
+    before = loaded(file)
+    with showing_progress(), open_source(data, **reading) as source:
+        measured = measure(before, source)
+    if output:
+        measured.save(output)
+    else:
+        rewrite(measured, file.source)
+    counts = [rule.counts for rule in measured.all_rules if rule.counts]
+    rows, right = map(sum, zip(*counts, strict=True))
+    say(
+        *source.notes,
+        f"Measured {output or rules} on {counted(rows, 'row')} of {source.name}: "
+        f"{right / rows:.1%} right.",
+    )

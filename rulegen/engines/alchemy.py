@@ -1,0 +1,93 @@
+"""Running queries through SQLAlchemy."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from rulegen.data.objects import arrow_column
+from rulegen.engines.engine import Engine, LostConnection, QueryError, Stored
+from rulegen.engines.locations import Address
+from rulegen.errors import RulegenError, missing_extra
+
+_FETCHED_CELLS = 2**18  # each is a Python object for a while
+
+
+class AlchemyEngine(Engine):
+    setup: tuple[str, ...]  # runs before each query
+
+    def __init__(self, address: Address) -> None:
+        self.name = repr(address)
+        try:
+            url = self.url(address)
+            self._password = url.password
+            self._pool = sqlalchemy.create_engine(url, execution_options={"no_parameters": True})
+        except ImportError as error:
+            if address.driver:
+                raise RulegenError(f"{self.name}: the driver is not installed: {error}") from None
+            raise missing_extra(f"{address.kind}://", self.dialect.name) from None
+        except (SQLAlchemyError, ValueError):
+            raise RulegenError(
+                f"{self.name}: not a database URL. Write {address.kind}://user@host:port/database."
+            ) from None
+
+    @abstractmethod
+    def url(self, address: Address) -> sqlalchemy.URL: ...
+
+    @abstractmethod
+    def stored(self, description: Any) -> Stored:
+        """Say how a column is held, given its entry in a cursor's description."""
+
+    def columns(self, relation: str, table: str | None) -> list[tuple[str, Stored]]:
+        # Streaming makes PostgreSQL refuse a --query that holds more than one statement.
+        with self._result(f"SELECT * FROM {relation} t LIMIT 0", stream=True) as result:
+            return [(entry[0], self.stored(entry)) for entry in result.cursor.description]
+
+    def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
+        with self._result(sql, stream=True) as result:
+            names = list(result.keys())
+            for rows in result.partitions(max(_FETCHED_CELLS // len(names), 100)):
+                columns = [arrow_column(values) for values in zip(*rows, strict=True)]
+                yield pa.RecordBatch.from_arrays(columns, names)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._result(sql, stream=False) as result:  # PostgreSQL's cursors use one core
+            return list(map(tuple, result))
+
+    def close(self) -> None:
+        self._pool.dispose()
+
+    @contextmanager
+    def _result(self, sql: str, stream: bool) -> Iterator[sqlalchemy.CursorResult[Any]]:
+        try:
+            connection = self._pool.connect()
+        except (SQLAlchemyError, TypeError) as error:  # TypeError: an option the driver lacks
+            raise LostConnection(f"{self.name}: cannot connect: {self._cause(error)}") from None
+        with connection:
+            try:
+                for statement in self.setup:
+                    connection.exec_driver_sql(statement)
+                result = connection.exec_driver_sql(
+                    sql, execution_options={"stream_results": stream}
+                )
+                try:
+                    yield result
+                except BaseException:
+                    connection.invalidate()  # or the driver reads the remaining rows
+                    raise
+                result.close()
+            except DBAPIError as error:
+                cause = self._cause(error)
+                if error.connection_invalidated:
+                    raise LostConnection(f"{self.name}: the connection was lost: {cause}") from None
+                raise QueryError(f"{self.name}: {cause}") from None
+
+    def _cause(self, error: Exception) -> str:
+        error = getattr(error, "orig", error)
+        message = str(error.args[-1] if error.args else error).partition("\nLINE ")[0]
+        message = message.replace(self._password, "***") if self._password else message
+        return " ".join(message.split())

@@ -1,0 +1,112 @@
+"""SQLite, PostgreSQL and MySQL: how each is reached, kept from writing, and holds its columns."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, make_url
+
+from rulegen.engines.alchemy import AlchemyEngine
+from rulegen.engines.engine import Stored
+from rulegen.engines.locations import Address
+from rulegen.targets import dialects
+
+PASSWORD_VARIABLE = "RULEGEN_DB_PASSWORD"
+_CONNECT_SECONDS = "15"
+
+
+def _server_url(address: Address, kind: str, driver: str, **defaults: str) -> URL:
+    url = make_url(f"{kind}+{address.driver or driver}://{address.rest}")
+    options = defaults | {"connect_timeout": _CONNECT_SECONDS} | dict(url.query)
+    given = options.pop("password", None)
+    password = address.password or given or os.environ.get(PASSWORD_VARIABLE)
+    return url.set(query=options, password=str(password) if password else None)
+
+
+class SQLite(AlchemyEngine):
+    dialect = dialects.SQLITE
+    setup = ("PRAGMA query_only = ON",)
+
+    _ANYTHING = Stored(
+        None,
+        as_text="CASE WHEN typeof({0}) = 'real' AND {0} = CAST({0} AS INTEGER) "
+        "THEN CAST({0} AS INTEGER) ELSE {0} END",
+    )
+
+    def url(self, address: Address) -> URL:
+        uri = Path(address.path).resolve().as_uri()
+        return URL.create("sqlite", database=uri, query={"mode": "ro", "uri": "true"})
+
+    def stored(self, description: Any) -> Stored:
+        return self._ANYTHING
+
+    def columns(self, relation: str, table: str | None) -> list[tuple[str, Stored]]:
+        columns = super().columns(relation, table)
+        name = self.dialect.text((table or "").removeprefix("main."))
+        flags = self.rows(f"SELECT name FROM pragma_table_info({name}) WHERE type LIKE 'bool%'")
+        return [(name, kind._replace(is_flag=(name,) in flags)) for name, kind in columns]
+
+
+class PostgreSQL(AlchemyEngine):
+    dialect = dialects.POSTGRES
+    # Nothing outlasts the transaction, since a pooler may pass the session on to someone else.
+    setup = (
+        "SET TRANSACTION READ ONLY; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; "
+        "SET LOCAL extra_float_digits = 3; "
+        # A scan then always starts at the first row, and a long CASE is not compiled first.
+        "SET LOCAL synchronize_seqscans = off; SET LOCAL jit = off",
+    )
+
+    def url(self, address: Address) -> URL:
+        return _server_url(address, "postgresql", "psycopg", client_encoding="utf8")
+
+    def stored(self, description: Any) -> Stored:
+        match description[1]:  # the type's OID
+            case 16:
+                return Stored("boolean")
+            case 20 | 21 | 23:
+                return Stored("number")
+            case 700:
+                return Stored("number", "{0}::float8", None, is_float32=True)
+            case 701:
+                return Stored("number", as_text=None)
+            case 1700:
+                return Stored("number", "{0}::text")
+            case 1082 | 1114 | 1184:
+                return Stored("date", "{0}::text")
+        return Stored("text", "{0}::text")
+
+
+class MySQL(AlchemyEngine):
+    dialect = dialects.MYSQL
+    random = "RAND({seed})"  # numbering the rows would copy the table
+    setup = (
+        "SET time_zone = '+00:00', net_write_timeout = 3600",
+        "START TRANSACTION READ ONLY",
+    )
+
+    def url(self, address: Address) -> URL:
+        return _server_url(address, "mysql", "pymysql", charset="utf8mb4")
+
+    def stored(self, description: Any) -> Stored:
+        is_one_wide = description[3] == 1
+        match description[1]:  # the protocol's field type
+            case 1:  # BOOLEAN is TINYINT(1)
+                return Stored("number", is_flag=is_one_wide)
+            case 16:
+                return Stored("number", "{0} + 0", "{0} + 0", is_flag=is_one_wide)
+            case 2 | 3 | 8 | 9 | 13:
+                return Stored("number")
+            case 4:
+                return Stored("number", "CAST({0} AS DOUBLE)", None, is_float32=True)
+            case 5:
+                return Stored("number", as_text=None)
+            case 0 | 246:
+                return Stored("number", "CAST({0} AS CHAR)")
+            case 7 | 10 | 12:
+                text = "CAST({0} AS CHAR)"
+                return Stored("date", f"IF({text} LIKE '0000-00-00%', NULL, {text})")
+        return Stored("text", "CONVERT({0} USING utf8mb4)")
+
+
+ENGINES: dict[str, type[AlchemyEngine]] = {"sqlite": SQLite, "postgres": PostgreSQL, "mysql": MySQL}

@@ -1,0 +1,67 @@
+"""DuckDB, on a database file or on nothing but the files that a query names."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from rulegen.engines.engine import BATCH_CELLS, Engine, QueryError, Stored
+from rulegen.errors import RulegenError
+from rulegen.targets.dialects import DUCKDB
+
+_WHOLE = [
+    sign + size
+    for sign in ("", "u")
+    for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
+]
+_DATES = ["date", "timestamp", "timestamp with time zone"]
+_DATES += [f"timestamp_{unit}" for unit in ("s", "ms", "ns")]
+_STORED = {
+    **dict.fromkeys(_WHOLE, Stored("number")),
+    **dict.fromkeys(("float", "double", "decimal"), Stored("number", as_text=None)),
+    **dict.fromkeys(_DATES, Stored("date", as_text=None)),
+    "boolean": Stored("boolean"),
+}
+_TEXT = Stored("text", "CAST({0} AS VARCHAR)")
+
+
+class DuckDB(Engine):
+    dialect = DUCKDB
+
+    def __init__(self, name: str, path: str | None = None) -> None:
+        self.name = name
+        try:
+            self._database = duckdb.connect(path or ":memory:", read_only=path is not None)
+        except duckdb.Error as error:
+            raise RulegenError(f"{name}: cannot open: {error}") from None
+
+    def columns(self, relation: str, table: str | None) -> list[tuple[str, Stored]]:
+        with self._result(f"SELECT * FROM {relation} t") as result:
+            kinds = [_STORED.get(kind.id, _TEXT) for kind in result.types]
+            return list(zip(result.columns, kinds, strict=True))
+
+    def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
+        with self._result(sql) as result:
+            yield from result.to_arrow_reader(max(BATCH_CELLS // len(result.columns), 2048))
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._result(sql) as result:
+            return result.fetchall()
+
+    def close(self) -> None:
+        self._database.close()
+
+    @contextmanager
+    def _result(self, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
+        try:
+            with self._database.cursor() as cursor:
+                # Even a read-only database would let COPY write a file.
+                if len(cursor.extract_statements(sql)) != 1:
+                    raise RulegenError(f"{self.name}: --query must be one SELECT.")
+                cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+                yield cursor.sql(sql)
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            cause = str(error).partition("\n\nLINE ")[0]
+            raise QueryError(f"{self.name}: {' '.join(cause.split())}") from None

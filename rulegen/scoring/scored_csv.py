@@ -1,0 +1,70 @@
+"""A source's cells and their predictions, written as CSV in bounded memory."""
+
+from collections.abc import Sequence
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulegen.data.arrays import from_numpy, from_strings, string_bytes
+from rulegen.data.objects import plain_text
+from rulegen.data.source import Source
+from rulegen.progress import stage
+from rulegen.rules.model import RuleSet
+from rulegen.scoring.decide import Decider
+from rulegen.scoring.near_misses import NearMisses
+from rulegen.scoring.outputs import Outputs, refuse_clash
+
+_SPECIAL = ',"\r\n'
+_TEXT = pa.large_string()
+_COMMA, _QUOTE, _NOTHING = from_strings([",", '"', ""])
+
+
+def write_scored(rules: RuleSet, outputs: Outputs, source: Source, stream: BinaryIO) -> None:
+    refuse_clash(source.name, filter(outputs.__contains__, source.column_names))
+    types = {column.name: column.type for column in rules.tested_columns}
+    decide, near_misses = Decider(rules), NearMisses([rules])
+    endings = from_strings([_line(values) for values in zip(*outputs.values(), strict=True)])
+    # The header waits for the first batch, so that most errors come before any output.
+    header = _line([*getattr(source, "header", source.column_names), *outputs]).encode()
+    with stage(f"Scoring {source.name}"):
+        for table, cells in source.batches(types, all_cells=True):
+            near_misses.add(table)
+            columns = [*map(_fields, cells.columns), endings.take(from_numpy(decide(table)))]
+            lines = pc.binary_join_element_wise(*columns, _COMMA, null_handling="replace")
+            stream.write(header)
+            stream.write(string_bytes(lines)[0].data)
+            header = b""
+    stream.write(header)
+    for note in near_misses.notes():
+        source.note(note)
+
+
+def _line(values: Sequence[object]) -> str:
+    return ",".join(map(_field, values)) + "\n"
+
+
+def _field(value: object) -> str:
+    text = repr(value) if isinstance(value, float) else plain_text(value)
+    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in _SPECIAL) else text
+
+
+def _fields(column: pa.Array) -> pa.Array:
+    texts = _as_text(column)
+    content = string_bytes(texts)[0]
+    # Every special character comes before the digits and letters, and most columns have none.
+    if content.min(initial=255) > ord(",") or not np.isin(content, list(_SPECIAL.encode())).any():
+        return texts
+    doubled = pc.replace_substring(texts, '"', '""')
+    quoted = pc.binary_join_element_wise(_QUOTE, doubled, _QUOTE, _NOTHING)
+    return pc.if_else(pc.match_substring_regex(texts, f"[{_SPECIAL}]"), quoted, texts)
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    try:
+        if not pa.types.is_duration(column.type):  # whose cast gives a count with no unit
+            return column.cast(_TEXT)
+    except pa.ArrowException:
+        pass  # such as lists, or bytes that are not text
+    return from_strings([plain_text(value) for value in column.to_pylist()])

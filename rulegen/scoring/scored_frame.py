@@ -1,0 +1,38 @@
+"""Predictions as a pandas DataFrame."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rulegen.data.table import Table
+from rulegen.rules.model import RuleSet
+from rulegen.scoring.decide import Decider
+from rulegen.scoring.near_misses import NearMisses
+from rulegen.scoring.outputs import Outputs
+
+
+def scored_frame(
+    rules: RuleSet, outputs: Outputs, tables: Iterable[Table], index: "pd.Index[Any] | None"
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return the outputs for the rows of all the tables, and notes on values that nearly match."""
+    decide, near_misses = Decider(rules), NearMisses([rules])
+    parts: list[NDArray[Any]] = [np.empty(0, np.intp)]
+    for table in tables:
+        parts.append(decide(table))
+        near_misses.add(table)
+    decided = np.concatenate(parts)
+    labels, shares, *texts = outputs.values()
+    # Labels keep a plain type, since two categoricals compare only if their categories agree.
+    columns = [pd.Series(labels).array.take(decided), np.array(shares, float).take(decided)]
+    columns += [_categorical(values, decided) for values in texts]
+    frame = pd.DataFrame(dict(zip(outputs, columns, strict=True)), index=index, copy=False)
+    return frame, near_misses.notes()
+
+
+def _categorical(values: list[str], decided: NDArray[np.intp]) -> "pd.Categorical[str]":
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    codes = np.array([places[value] for value in values], np.min_scalar_type(-len(values) - 1))
+    return pd.Categorical.from_codes(codes.take(decided), pd.Index(places), validate=False)
