@@ -26,8 +26,10 @@ def refuse_overwriting(output: Path | None, *inputs: FilePath | None) -> None:
     """Stop before any work is done if the output is one of the inputs."""
     if output is None or not output.is_file():
         return
-    for path in inputs:
-        if path is not None and os.path.exists(path) and output.samefile(path):
+    from rulegen.engines.locations import files_behind
+
+    for path in (file for given in inputs if given is not None for file in files_behind(given)):
+        if os.path.exists(path) and output.samefile(path):
             raise RulegenError(f"{output}: the output is also an input. Choose another file.")
 
 
