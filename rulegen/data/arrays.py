@@ -46,7 +46,9 @@ def string_bytes(strings: pa.Array) -> tuple[NDArray[np.uint8], NDArray[Any]]:
     _, bounds, data = strings.buffers()
     width = np.int64 if pa.types.is_large_string(strings.type) else np.int32
     offsets = np.frombuffer(bounds, width)[strings.offset : strings.offset + len(strings) + 1]
-    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+    start = int(offsets[0])
+    text = np.frombuffer(data or b"", np.uint8)[start : offsets[-1]]
+    return text, offsets - start if start else offsets
 
 
 def is_string(kind: pa.DataType) -> bool:

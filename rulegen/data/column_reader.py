@@ -4,12 +4,14 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from rulegen.data.arrays import from_numpy, is_string
 from rulegen.data.conventions import Usage
+from rulegen.data.dates import PLAIN_DATE
 from rulegen.data.distinct import Cell
 from rulegen.data.inference import Inference
-from rulegen.data.plain import plain_dates, plain_numbers
+from rulegen.data.plain import PlainReader, holds
 from rulegen.data.reading import Reading
 from rulegen.data.table import OrderedColumn, TableColumn
 from rulegen.data.text_cells import TextCells, may_be_typed
@@ -27,6 +29,7 @@ class ColumnReader:
         self.declared = declared
         self.reading = reading
         self.met_decimal_comma = False
+        self._has_numbers = False
         self._usages: dict[ColumnType, Usage] = {}
 
     @cached_property
@@ -65,28 +68,45 @@ class ColumnReader:
             self.usage("number").add(examined)
             self.usage("date").add(examined)
 
+    def plain_numbers(self, cells: pa.Array, first_row: int) -> NDArray[np.float64] | None:
+        """Return a batch's numbers, so that its text need not be kept, if they are plain."""
+        if self.declared not in (None, "number") or not is_string(cells.type):
+            return None
+        column = self._plain_column(pa.chunked_array([cells]), first_row)
+        return column.values if column and column.type == "number" else None
+
+    @cached_property
+    def _plain(self) -> PlainReader:
+        return PlainReader(self.reading.missing_marks, refuse_codes=self.declared is None)
+
     def _plain_column(self, cells: pa.ChunkedArray, first_row: int) -> OrderedColumn | None:
-        marks = self.reading.missing_marks
         head = []
-        for row, text in enumerate(cells[:_GLANCE].to_pylist()):
-            if text and text.strip().lower() not in marks:
+        for row, text in enumerate([] if self._has_numbers else cells[:_GLANCE].to_pylist()):
+            if text and text.strip().lower() not in self.reading.missing_marks:
                 if not may_be_typed(text):
                     return None
                 head.append(Cell(first_row + row, text.strip()))
-        if self.declared == "date" or (head and head[0].text[4:5] == "-"):
-            days = None if self.declared == "number" else plain_dates(cells, marks)
+        if self.declared == "date" or (head and PLAIN_DATE.fullmatch(head[0].text)):
+            days = None if self.declared == "number" else self._plain.dates(cells)
             return None if days is None else OrderedColumn(self.name, "date", days)
+        self.usage("number").glance(head)
+        values = self._numbers(cells, first_row)
+        if values is None or not (self.declared or self._has_numbers or (values == values).any()):
+            return None
+        self._has_numbers = True
+        return OrderedColumn(self.name, "number", values)
+
+    def _numbers(self, cells: pa.ChunkedArray, first_row: int) -> NDArray[np.float64] | None:
         usage = self.usage("number")
-        usage.glance(head)
-        numbers = plain_numbers(cells, marks, "," if usage.proven == "comma" else ".")
-        if numbers is None or (numbers.has_leading_zeros and self.declared is None):
-            return None
-        if numbers.has_fractions and not usage.proven:
-            rows = np.flatnonzero(np.modf(numbers.values)[0] > 0)[: 8 * _GLANCE].tolist()
-            usage.glance(Cell(first_row + row, cells[row].as_py().strip()) for row in rows)
-        if numbers.has_fractions and not usage.proven:
-            return None
-        if self.declared is None and np.isnan(numbers.values).all():
-            return None
-        self.met_decimal_comma |= numbers.has_fractions and usage.proven == "comma"
-        return OrderedColumn(self.name, "number", numbers.values)
+        if usage.proven == "comma":
+            values = self._plain.numbers(cells, ",")
+            if values is not None and not self.met_decimal_comma:
+                self.met_decimal_comma = any(holds(chunk, ",") for chunk in cells.chunks)
+            return values
+        values = self._plain.numbers(cells, ".")
+        if values is None or usage.proven or not any(holds(each, ".") for each in cells.chunks):
+            return values
+        # Until some cell shows that the point is decimal, 1.234 could be a whole number.
+        rows = np.flatnonzero(np.abs(np.modf(values)[0]) > 0)[: 8 * _GLANCE].tolist()
+        usage.glance(Cell(first_row + row, cells[row].as_py().strip()) for row in rows)
+        return values if usage.proven else None

@@ -2,9 +2,10 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple, TextIO
 
 import numpy as np
@@ -24,6 +25,8 @@ from rulegen.errors import RulegenError
 
 _SEPARATORS = ",;\t|"
 _SNIFFED_CHARACTERS = 10_000
+_ENOUGH_ROWS = 8_000
+_MOST_BLOCKS = 12
 _FEWEST_FOR_BLANK = 4  # columns; with fewer, a row of empty cells is likely to be a real row
 
 
@@ -58,7 +61,7 @@ class DelimitedFile(Source):
         chosen = [places[name] for name in names]
         last = ""
         try:
-            for batch in filter(len, self._reader()):
+            for batch in _ahead(_grouped(self._reader())):
                 last = batch.column(len(places) - 1)[-1].as_py()
                 yield self._without_blank_rows(batch).select(chosen)
         except (pa.ArrowInvalid, UnicodeError) as error:
@@ -191,6 +194,26 @@ class DelimitedFile(Source):
             io.TextIOWrapper(self._file.open(), self.encoding, newline="") as text,
         ):
             yield text
+
+
+def _grouped(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Join the blocks of a wide file, which hold too few rows to work on."""
+    group: list[pa.RecordBatch] = []
+    for batch in chain(filter(len, batches), [None]):
+        group += [] if batch is None else [batch]
+        is_enough = len(group) == _MOST_BLOCKS or sum(map(len, group)) >= _ENOUGH_ROWS
+        if group and (is_enough or batch is None):
+            yield pa.concat_batches(group) if len(group) > 1 else group[0]
+            group = []
+
+
+def _ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Parse the next batch while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 def _sniff(lines: list[str]) -> str:

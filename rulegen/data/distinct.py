@@ -28,11 +28,11 @@ class Distinct:
     def __init__(self, cells: pa.ChunkedArray, first_row: int = 0) -> None:
         encoded = joined(cells if pa.types.is_dictionary(cells.type) else _encoded(cells))
         values = encoded.dictionary
-        self._trimmed: pa.Array | None = None
+        self.many: pa.Array | None = None  # the texts again, if there are many
         self.texts: list[str]
         if len(values) > _MANY and is_string(values.type) and not values.null_count:
-            self._trimmed = pc.ascii_trim(values, PADDING)
-            self.texts = self._trimmed.to_pylist()
+            self.many = pc.ascii_trim(values, PADDING)
+            self.texts = self.many.to_pylist()
         else:
             self.texts = [plain_text(value).strip(PADDING) for value in values.to_pylist()]
         indexes = encoded.indices
@@ -58,7 +58,7 @@ class Distinct:
         return values.take(self.indexes)
 
     def text_column(self, name: str) -> CodedColumn:
-        levels, codes = self._ranked() if self._trimmed is None else self._ranked_by_arrow()
+        levels, codes = self._ranked() if self.many is None else self._ranked_by_arrow()
         width = np.min_scalar_type(-max(len(levels), 1))
         return CodedColumn(name, "text", self.spread(np.array(codes, width)), tuple(levels))
 
@@ -68,7 +68,7 @@ class Distinct:
         return levels, [ranks.get(text, -1) for text in self.texts]
 
     def _ranked_by_arrow(self) -> tuple[list[str], Sequence[int] | NDArray[Any]]:
-        ranks = to_numpy(pc.rank(self._trimmed, tiebreaker="dense")).astype(np.int32) - 1
+        ranks = to_numpy(pc.rank(self.many, tiebreaker="dense")).astype(np.int32) - 1
         order = np.empty(ranks.max() + 1, np.intp)
         order[ranks] = np.arange(len(ranks))
         levels = np.array(self.texts, object)[order].tolist()

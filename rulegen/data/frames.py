@@ -39,7 +39,7 @@ class _InMemory(Source):
         values = (cell.as_py() if isinstance(cell, pa.Scalar) else cell for cell in column)
         return isinstance(next(filter(plain_text, values), None), str)
 
-    def whole_columns(self, names: Sequence[str]) -> Sequence[Cells]:
+    def whole_columns(self, names: Sequence[str], readers: object = ()) -> Sequence[Cells]:
         return [_as_cells(self._column(self._places[name])) for name in names]
 
     def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:

@@ -11,7 +11,7 @@ ROWS_TO_LOOK_AT = 60
 
 def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     """Return the index of the first row that names most of the columns."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count)
     if not widths:
         return None

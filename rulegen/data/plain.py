@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,77 +14,69 @@ from rulegen.data.arrays import from_strings, string_bytes, to_numpy
 from rulegen.data.typed import days_of
 from rulegen.rules.values import DATE_PATTERN, MISSING_MARKS, PADDING
 
+Values = NDArray[np.float64]
+
 _ZONE = re.compile(r"[T ].*[Z+-]")
-_ZERO, _NINE, _SPACE = b"09 "
+_ZERO = ord("0")
 
 
-class PlainNumbers(NamedTuple):
-    values: NDArray[np.float64]
-    has_fractions: bool
-    has_leading_zeros: bool
+class PlainReader:
+    """Reads one column. Each method returns None if some cell is neither missing nor plain."""
 
+    def __init__(self, marks: frozenset[str], refuse_codes: bool) -> None:
+        self._marks = marks
+        self._refuse_codes = refuse_codes
+        # Padding and marks are looked for only once they have got in the way, or if a mark
+        # could pass for a value.
+        self._is_untidy = len(marks) > len(MISSING_MARKS)
 
-def plain_numbers(
-    cells: pa.ChunkedArray, marks: frozenset[str], decimal_mark: str
-) -> PlainNumbers | None:
-    """Return the numbers, or None if some cell is neither missing nor a plain number."""
-    values = np.empty(len(cells))
-    start, has_fractions, has_leading_zeros = 0, False, False
-    for chunk in filter(len, cells.chunks):
-        chunk = _trimmed(chunk)
-        data, bounds = string_bytes(chunk)
-        has_fractions = has_fractions or bool((data == ord(decimal_mark)).any())
-        has_leading_zeros = has_leading_zeros or _has_leading_zeros(data, bounds)
-        if decimal_mark != ".":
-            if (data == ord(".")).any():
+    def numbers(self, cells: pa.ChunkedArray, decimal_mark: str) -> Values | None:
+        return self._read(cells, self._numbers if decimal_mark == "." else self._comma_numbers)
+
+    def dates(self, cells: pa.ChunkedArray) -> Values | None:
+        return self._read(cells, _days)
+
+    def _read(self, cells: pa.ChunkedArray, convert: Callable[[pa.Array], Values]) -> Values | None:
+        try:
+            parts = [convert(self._with_nulls(chunk)) for chunk in cells.chunks if len(chunk)]
+        except pa.ArrowInvalid:
+            if self._is_untidy:
                 return None
-            chunk = pc.replace_substring(chunk, decimal_mark, ".")
-        if not _convert(chunk, marks, _to_numbers, values[start : start + len(chunk)]):
-            return None
-        start += len(chunk)
-    return PlainNumbers(values, has_fractions, has_leading_zeros)
+            self._is_untidy = True
+            return self._read(cells, convert)
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
 
-
-def plain_dates(cells: pa.ChunkedArray, marks: frozenset[str]) -> NDArray[np.float64] | None:
-    """Return days since 1970, or None if some cell is neither missing nor an ISO date."""
-    values = np.empty(len(cells))
-    start = 0
-    for chunk in filter(len, cells.chunks):
-        if not _convert(_trimmed(chunk), marks, _to_days, values[start : start + len(chunk)]):
-            return None
-        start += len(chunk)
-    return values
-
-
-def _convert(
-    chunk: pa.Array,
-    marks: frozenset[str],
-    convert: Callable[[pa.Array], NDArray[np.float64]],
-    out: NDArray[np.float64],
-) -> bool:
-    # The usual marks are short, so most arrays show by their lengths that they hold none.
-    longest = max(map(len, marks))
-    shortest = np.diff(string_bytes(chunk)[1]).min()
-    try:
-        if shortest > longest and len(marks) == len(MISSING_MARKS):
-            out[:] = convert(chunk)
-            return True
-        filled = pc.invert(pc.is_in(chunk, value_set=_spellings(marks)))
-        if filled.false_count:
-            out[:] = np.nan
-            out[to_numpy(filled)] = convert(chunk.filter(filled))
+    def _with_nulls(self, chunk: pa.Array) -> pa.Array:
+        if self._is_untidy:
+            chunk = pc.ascii_trim(chunk, PADDING)
+            filled = ~to_numpy(pc.is_in(chunk, value_set=_spellings(self._marks)))
         else:
-            out[:] = convert(chunk)
-    except pa.ArrowInvalid:
-        return False
-    return True
+            bounds = string_bytes(chunk)[1]
+            filled = bounds[1:] != bounds[:-1]
+        if filled.all():
+            return chunk
+        if chunk.null_count:
+            filled &= to_numpy(chunk.is_valid())
+        bits = np.packbits(np.append(np.zeros(chunk.offset, bool), filled), bitorder="little")
+        buffers = [pa.py_buffer(bits), *chunk.buffers()[1:]]
+        return pa.Array.from_buffers(chunk.type, len(chunk), buffers, offset=chunk.offset)
+
+    def _numbers(self, chunk: pa.Array) -> Values:
+        if self._refuse_codes and _has_leading_zeros(*string_bytes(chunk)):
+            raise pa.ArrowInvalid("a code")
+        return to_numpy(chunk.cast(pa.float64()))
+
+    def _comma_numbers(self, chunk: pa.Array) -> Values:
+        if holds(chunk, "."):
+            raise pa.ArrowInvalid("a thousands separator")
+        return self._numbers(pc.replace_substring(chunk, ",", "."))
 
 
-def _to_numbers(chunk: pa.Array) -> NDArray[np.float64]:
-    return to_numpy(chunk.cast(pa.float64()))
+def holds(strings: pa.Array, character: str) -> bool:
+    return bool((string_bytes(strings)[0] == ord(character)).any())
 
 
-def _to_days(chunk: pa.Array) -> NDArray[np.float64]:
+def _days(chunk: pa.Array) -> Values:
     first = "".join(chunk.drop_null()[:1].to_pylist())
     if len(first) <= len("2024-01-31"):
         return days_of(chunk.cast(pa.date32()))
@@ -100,11 +92,9 @@ def _spellings(marks: frozenset[str]) -> pa.Array:
     return from_strings(["NaN", *marks, *map(str.upper, marks), *map(str.title, marks)])
 
 
-def _trimmed(chunk: pa.Array) -> pa.Array:
-    return pc.ascii_trim(chunk, PADDING) if (string_bytes(chunk)[0] == _SPACE).any() else chunk
-
-
-def _has_leading_zeros(data: NDArray[np.uint8], bounds: NDArray[np.int64]) -> bool:
-    starts = bounds[:-1][np.diff(bounds) > 1]
-    seconds = data[starts[data[starts] == _ZERO] + 1]
-    return bool(((seconds >= _ZERO) & (seconds <= _NINE)).any())
+def _has_leading_zeros(data: NDArray[np.uint8], bounds: NDArray[Any]) -> bool:
+    if len(data) < 2:
+        return False
+    zero_and_digit = (data[:-1] == _ZERO) & (data[1:] - _ZERO < 10)
+    starts = zero_and_digit.take(bounds[:-1], mode="clip")
+    return bool((starts & (bounds[1:] - bounds[:-1] > 1)).any())

@@ -14,7 +14,7 @@ from rulegen.data.limits import MAX_CELL_CHARACTERS
 from rulegen.data.notes import shown
 from rulegen.data.numbers import unit_of
 from rulegen.data.table import CodedColumn, OrderedColumn, TableColumn
-from rulegen.data.text_cells import CONVENTIONS, TextCells, may_be_typed
+from rulegen.data.text_cells import CONVENTIONS, TextCells
 from rulegen.data.typed import BOOLEAN_LEVELS
 from rulegen.errors import RulegenError
 from rulegen.rules.model import ColumnType
@@ -65,7 +65,7 @@ class Settler:
 
     def _from_text(self, text: TextCells) -> TableColumn:
         name, kind = self._reader.name, self._reader.declared
-        if kind is None and any(map(may_be_typed, text.texts)):
+        if kind is None and text.candidates:
             self._reader.inference.add_text(text)
             kind = self.inferred_type()
         if kind is None or kind == "text":

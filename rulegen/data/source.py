@@ -7,7 +7,9 @@ from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from rulegen.data.column_reader import ColumnReader
 from rulegen.data.conventions import Usage
@@ -55,9 +57,30 @@ class Source(ABC):
     def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Yield these columns, in this order, in batches of bounded size."""
 
-    def whole_columns(self, names: Sequence[str]) -> Sequence[Cells]:
-        batches = [batch.columns for batch in self.cells(names)]
-        return [one_type([batch[index] for batch in batches]) for index in range(len(names))]
+    def whole_columns(
+        self, names: Sequence[str], readers: Sequence[ColumnReader] = ()
+    ) -> Sequence[Cells]:
+        """Return all the cells. The `readers` turn plain numbers into values as they arrive."""
+        texts: list[list[pa.Array]] = [[] for _ in names]
+        numbers: list[list[NDArray[np.float64]]] = [[] for _ in names]
+        first_row = 0
+        for batch in filter(len, self.cells(names)):
+            for index, cells in enumerate(batch.columns):
+                may_be_plain = readers and not texts[index]
+                values = readers[index].plain_numbers(cells, first_row) if may_be_plain else None
+                if values is not None:
+                    numbers[index].append(values)
+                elif not numbers[index]:
+                    texts[index].append(cells)
+                else:
+                    # The text that was let go is needed after all. Every column is read again,
+                    # because a database may give the rows in another order.
+                    return self.whole_columns(names)
+            first_row += len(batch)
+        return [
+            _drained(parts) if parts else one_type(text)
+            for parts, text in zip(numbers, texts, strict=True)
+        ]
 
     def holds_text_labels(self, name: str) -> bool:
         """Tell whether a target's values are text by the user's word, even "1" and "2"."""
@@ -78,9 +101,10 @@ class Source(ABC):
     def read(self, types: Types) -> Table:
         with stage(f"Reading {self.name}"):
             actual = self.resolve(types)
-            cells = self.whole_columns(list(actual.values()) or self.column_names[:1])
-            rows = len(cells[0]) if cells else 0
-            return self._table_maker(types, actual, whole=True).table(cells, 0, rows)
+            maker = self._table_maker(types, actual, whole=True)
+            names = list(actual.values()) or self.column_names[:1]
+            cells = self.whole_columns(names, maker.readers)
+            return maker.table(cells, 0, len(cells[0]) if cells else 0)
 
     def batches(self, types: Types, all_cells: bool = False) -> Iterator[Batch]:
         """Yield the same values as `read` does, in bounded memory."""
@@ -155,6 +179,13 @@ class Source(ABC):
         readers = [ColumnReader(name, kind, self.reading) for name, kind in types.items()]
         settlers = [Settler(self, reader, actual[reader.name], whole) for reader in readers]
         return _TableMaker(self, readers, settlers)
+
+
+def _drained(parts: list[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """Join the parts and let them go, so that only one column is ever held twice."""
+    whole = np.concatenate(parts)
+    parts.clear()
+    return whole
 
 
 class _TableMaker(NamedTuple):

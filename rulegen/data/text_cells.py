@@ -6,9 +6,11 @@ from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rulegen.data import dates, numbers
+from rulegen.data.arrays import to_numpy
 from rulegen.data.distinct import Distinct
 from rulegen.data.reading import Reading
 from rulegen.rules.model import ColumnType
@@ -23,11 +25,14 @@ CONVENTIONS: dict[ColumnType, tuple[str, ...]] = {
 _TRUTHS = dict.fromkeys(FALSE_WORDS, (0.0,)) | dict.fromkeys(TRUE_WORDS, (1.0,))
 
 # Everything that reads as a number, date or boolean starts like this, and little else does.
-may_be_typed = re.compile(
-    r"\s*(?:[-+\u2212($€£¥₹\s.,]*(?:[0-9]|inf)|true|false|"
-    r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)\D+[0-9])",
-    re.IGNORECASE,
-).match
+# The patterns mean the same to Python and to Arrow.
+_SPACES = " \t\r\n\u00a0\u2009\u202f\u3000"
+_TYPED_START = (
+    f"(?i)^[{_SPACES}]*(?:[-+\u2212($€£¥₹.,{_SPACES}]*(?:[0-9]|inf)|true|false|"
+    "(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[^0-9]+[0-9])"
+)
+_LIKE_A_KEY = "(?i)[0-9][a-f]+[0-9]+[a-f]|[0-9][b-df]|[0-9]a[^m]"  # such as a UUID
+may_be_typed = re.compile(_TYPED_START).match
 
 
 class TextCells(Distinct):
@@ -37,22 +42,34 @@ class TextCells(Distinct):
         self._meanings: dict[ColumnType, NDArray[np.float64]] = {}
 
     @cached_property
+    def candidates(self) -> list[int]:
+        """The indexes of the texts that are worth trying to read."""
+        if self.many is None:
+            return [index for index, text in enumerate(self.texts) if may_be_typed(text)]
+        starts = to_numpy(pc.match_substring_regex(self.many, _TYPED_START))
+        if starts.any():
+            starts &= ~to_numpy(pc.match_substring_regex(self.many, _LIKE_A_KEY))
+        return list(np.flatnonzero(starts).tolist())
+
+    @cached_property
     def filled(self) -> NDArray[np.bool_]:
         """For each text, whether it occurs and is no mark of a missing value."""
         marks = self._reading.missing_marks
-        return np.array([text.strip().lower() not in marks for text in self.texts], bool) & (
-            self.counts > 0
-        )
+        filled = self.counts > 0
+        lengths = np.fromiter(map(len, self.texts), np.intp, len(self.texts))
+        short = np.flatnonzero(lengths <= max(map(len, marks)) + 1).tolist()
+        filled[[index for index in short if self.texts[index].strip().lower() in marks]] = False
+        return filled
 
     def meanings(self, kind: ColumnType) -> NDArray[np.float64]:
         """Return each text's value (rows) by each convention (columns), or NaN."""
         if kind not in self._meanings:
             read = self._reader(kind)
-            values = np.full((len(self.texts), len(CONVENTIONS[kind])), np.nan)
-            for index in np.flatnonzero(self.filled).tolist():
-                text = self.texts[index]
-                if may_be_typed(text) and (meaning := read(text.strip())):
+            values = np.full((len(self.texts), len(CONVENTIONS[kind])), np.nan, order="F")
+            for index in self.candidates:
+                if meaning := read(self.texts[index].strip()):
                     values[index] = meaning
+            values[~self.filled] = np.nan
             self._meanings[kind] = values
         return self._meanings[kind]
 

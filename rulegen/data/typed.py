@@ -1,6 +1,6 @@
 """Columns whose Arrow or NumPy type already says what they hold."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from rulegen.data.table import CodedColumn, OrderedColumn, TableColumn
 from rulegen.rules.model import ColumnType
 
 # A NumPy array holds numbers, and lets a frame's column be used where it lies.
-Cells = pa.ChunkedArray | NDArray[Any]
+Cells: TypeAlias = pa.ChunkedArray | NDArray[Any]
 
 BOOLEAN_LEVELS = (False, True)
 
@@ -57,7 +57,7 @@ def days_of(array: pa.Array) -> NDArray[np.float64]:
     ticks_a_day = 1
     if not pa.types.is_date32(array.type):
         ticks_a_day = _TICKS_A_SECOND[getattr(array.type, "unit", "ms")] * _SECONDS_A_DAY
-    days = (to_numpy(array, 0) // ticks_a_day).astype(np.float64)
+    days: NDArray[np.float64] = (to_numpy(array, 0) // ticks_a_day).astype(np.float64)
     if array.null_count:
         days[to_numpy(array.is_null())] = np.nan
     return days
