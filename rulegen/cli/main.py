@@ -55,7 +55,9 @@ def main(arguments: list[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(CLOSED_PIPE)
     except (RulegenError, OSError) as error:
-        print(f"error: {_describe(error)}", file=sys.stderr)
+        from rulegen.engines.locations import without_passwords
+
+        print(f"error: {without_passwords(_describe(error))}", file=sys.stderr)
         sys.exit(BAD_INPUT)
 
 
