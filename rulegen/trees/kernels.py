@@ -1,7 +1,8 @@
 """How hot loops are compiled, cached on disk and run on all cores.
 
-Compiled code cannot allocate: it loops over arrays that its caller made. That spares it numba's
-reference counting and most of the compile time. Division by zero gives inf or NaN, as in numpy.
+Compiled code is plain loops over arrays that its caller made: no allocation, closures, array
+expressions or optional arguments. That spares it numba's reference counting and most of the compile
+time. Division by zero gives inf or NaN, as in numpy.
 """
 
 import inspect
@@ -14,10 +15,9 @@ from typing import Any, TypeVar, cast
 from zlib import crc32
 
 import numba
-from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
-from rulegen import progress
+from rulegen.trees.compiling import Cache, KernelCompiler, SubroutineCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Task = TypeVar("Task")
@@ -30,20 +30,18 @@ _this_thread = threading.local()
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It runs without the GIL."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
     if dispatcher is function:  # NUMBA_DISABLE_JIT is set
         return function
     with suppress(RuntimeError):  # no folder is writable, so each process compiles
-        dispatcher._cache = _Cache(function)
-    compiler = dispatcher._compiler
-    compiler.compile = progress.stage("Compiling (first run only)")(compiler.compile)
+        dispatcher._cache = Cache(function, lambda: _stamp(function))
     return cast(Function, dispatcher)
 
 
 def subroutine(function: Function) -> Function:
     """Let compiled code call a function by its bare name. In Python it stays as it is."""
     _subroutines.add(function)
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(pipeline_class=SubroutineCompiler, **_OPTIONS)(function))
 
 
 def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
@@ -60,17 +58,10 @@ def _mark_worker() -> None:
     _this_thread.is_worker = True
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        # numba watches only the kernel's own file, and would miss a change in a subroutine's.
-        sources = sorted({inspect.getfile(function) for function in _reached(self._py_func)})
-        stamps = tuple(crc32(Path(source).read_bytes()) for source in sources)
-        return super()._index_key(signature, codegen), stamps
-
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        # numba would first import all it needs to compile, which takes longer than most fits.
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
+def _stamp(function: Callable[..., Any]) -> tuple[int, ...]:
+    """Return a checksum of each file that a kernel's code comes from."""
+    sources = sorted({inspect.getfile(each) for each in _reached(function)})
+    return tuple(crc32(Path(source).read_bytes()) for source in sources)
 
 
 def _reached(function: Callable[..., Any]) -> set[Callable[..., Any]]:

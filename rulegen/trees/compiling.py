@@ -1,0 +1,96 @@
+"""numba's compiler and cache, less the work that plain loops do not need.
+
+All that relies on numba's internals is here. It halves the wait for the first fit.
+"""
+
+import gc
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+from rulegen import progress
+
+# These serve closures, array expressions and code that depends on its arguments' types.
+_NEEDLESS_PASSES = {
+    "DeadBranchPrune",
+    "FindLiterallyCalls",
+    "InlineClosureLikes",
+    "InlineInlinables",
+    "LiteralPropagationSubPipelinePass",
+    "LiteralUnroll",
+    "MakeFunctionToJitFunction",
+    "NopythonRewrites",
+    "RewriteSemanticConstants",
+    "WithLifting",
+}
+
+
+class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Optimised once. numba's two earlier rounds prepare for pruning reference counts."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _SubroutineLibrary(_KernelLibrary):
+    """Only ever linked into a kernel, so neither optimised nor made into machine code alone."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class KernelCompiler(Compiler):  # type: ignore[misc]
+    library: type[_KernelLibrary] = _KernelLibrary
+
+    def define_pipelines(self) -> Any:
+        state = self.state
+        state.library = self.library(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        pipelines = super().define_pipelines()
+        for pipeline in pipelines:
+            pipeline.passes = [
+                step for step in pipeline.passes if step[0].__name__ not in _NEEDLESS_PASSES
+            ]
+        return pipelines
+
+    def compile_extra(self, function: Any) -> Any:
+        collects = gc.isenabled()
+        gc.disable()  # the compiler makes millions of objects that all stay in use
+        try:
+            with progress.stage("Compiling (first run only)"):
+                return super().compile_extra(function)
+        finally:
+            if collects:
+                gc.enable()
+
+
+class SubroutineCompiler(KernelCompiler):
+    library = _SubroutineLibrary
+
+
+class Cache(FunctionCache):  # type: ignore[misc]
+    """A disk cache that also goes stale with `stamp()`: numba watches only the kernel's file."""
+
+    def __init__(self, function: Any, stamp: Any) -> None:
+        super().__init__(function)
+        self._stamp = stamp
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return super()._index_key(signature, codegen), self._stamp()
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        # numba would first import all it needs to compile, which takes longer than most fits.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
