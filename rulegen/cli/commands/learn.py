@@ -1,0 +1,58 @@
+from typing import Annotated
+
+import typer
+
+from rulegen.cli.data_options import Data, ReadingOptions, reads_data
+from rulegen.cli.learning_options import LearningOptions, Target, learns
+from rulegen.cli.output import Output, refuse_overwriting, say, showing_progress, write_result
+
+Folds = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        help="Estimate accuracy by N-fold cross-validation; 0 skips that. "
+        "By default, 5 folds of a small table, or a held-out fifth of a large one.",
+    ),
+]
+Test = Annotated[
+    str | None, typer.Option("--test", metavar="DATA", help="Measure accuracy on these other rows.")
+]
+Tradeoff = Annotated[
+    bool, typer.Option("--tradeoff", help="Also show size against accuracy on unseen rows.")
+]
+Sample = Annotated[
+    str | None,
+    typer.Option(
+        metavar="N|all", help="Learn from a sample of about N rows if there are more (1,000,000)."
+    ),
+]
+
+
+@reads_data
+@learns
+def command(
+    data: Data,
+    target: Target,
+    output: Output = None,
+    folds: Folds = None,
+    test: Test = None,
+    tradeoff: Tradeoff = False,
+    sample: Sample = None,
+    *,
+    options: LearningOptions,
+    reading: ReadingOptions,
+) -> None:
+    """Learn a rule file from a table, and report its accuracy on unseen rows."""
+    refuse_overwriting(output, data, test)
+    with showing_progress():
+        from rulegen.learning.study import study
+
+        keywords = options | reading
+        rules, summary = study(
+            data, target, folds=folds, test=test, tradeoff=tradeoff, sample=sample, **keywords
+        )
+    if output is None:
+        write_result(str(rules))
+    else:
+        rules.save(output)
+    say(*summary)

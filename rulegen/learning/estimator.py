@@ -1,0 +1,124 @@
+"""rulegen as a scikit-learn classifier."""
+
+import sys
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulegen.engines.opening import open_source
+from rulegen.errors import RulegenError, missing_extra
+from rulegen.learning.fitting import fit_rules
+from rulegen.learning.gathering import gather
+from rulegen.learning.importances import column_importances
+from rulegen.learning.material import Material
+from rulegen.learning.options import Options
+from rulegen.scoring.decide import decide
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ModuleNotFoundError as error:
+    raise missing_extra("RuleClassifier", "sklearn") from error
+
+_NUDGE = 1e-9  # relative; among classes with equal shares, it puts the rule's own first
+
+
+class RuleClassifier(ClassifierMixin, BaseEstimator, Options):  # type: ignore[misc]
+    """A first-match list of rules. The parameters are the options of `rulegen.learn`.
+
+    Text, dates and missing values need no encoding. For row weights, put them in a column of `X`
+    and name it as `weight`.
+
+    Attributes:
+        rules_: the measured `RuleSet`, to print, save or compile.
+        classes_: the labels, in the order of `predict_proba`'s columns.
+        class_shares_: for each rule, the default last, the shares of the classes among the
+            training rows that it decides, weighted as in learning.
+        feature_importances_: each column's share of the rules' information gain.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.check()
+        name = getattr(y, "name", None)
+        X = self._validated(X, reset=True)
+        feature_names = vars(self).get("feature_names_in_")
+        y = validate_data(self, y=y)  # which forgets the names
+        if feature_names is not None:
+            self.feature_names_in_ = feature_names
+        check_classification_targets(y)
+        if len(X) != len(y):
+            raise RulegenError(f"X has {len(X)} rows, but y has {len(y)}.")
+        self.classes_, classes = np.unique(y, return_inverse=True)
+        own_names = getattr(X, "column_names", getattr(X, "columns", None))
+        self.columns_ = [
+            f"x{place}" if own_names is None else str(own_names[place]).strip()
+            for place in range(self.n_features_in_)
+        ]
+        target = name.strip() if isinstance(name, str) and name.strip() else "target"
+        while target.casefold() in map(str.casefold, self.columns_):
+            target += "_"
+        self._learn(self._gather(X, y, target), classes)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        deciders = self.apply(X)
+        return np.asarray(self.classes_[self.rule_classes_[deciders]])
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return the class shares of the rule that decides each row."""
+        deciders = self.apply(X)
+        return np.asarray(self.class_shares_[deciders])
+
+    def apply(self, X: Any) -> NDArray[np.int32]:
+        """Return the rule that decides each row, as its place in `rules_.all_rules`."""
+        check_is_fitted(self, "rules_")
+        with open_source(self._table(self._validated(X, reset=False))) as source:
+            table = source.read({column.name: column.type for column in self.rules_.tested_columns})
+        return decide(self.rules_, table)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        is_frame = hasattr(X, "columns")  # whose columns keep their own types
+        return validate_data(
+            self, X, reset=reset, skip_check_array=is_frame, dtype=None, ensure_all_finite=False
+        )
+
+    def _table(self, X: Any, **more: Any) -> Any:
+        """Return `X` under the names that it had in fitting, and any more columns."""
+        if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame):
+            return X.set_axis(self.columns_, axis=1).assign(**more)
+        columns = X.T if isinstance(X, np.ndarray) else X.columns
+        columns = (X[each] if isinstance(each, str) else each for each in columns)
+        return dict(zip(self.columns_, columns, strict=True)) | more
+
+    def _gather(self, X: Any, y: NDArray[Any], target: str) -> Material:
+        options = Options(**self.get_params())
+        if y.dtype.kind in "iuf":  # scikit-learn has judged that the numbers are classes
+            options.types = options.declared_types | {target: "number"}
+        table = self._table(X, **{target: y})
+        with open_source(table) as source:
+            return gather(table, source, target, options, budget=None)
+
+    def _learn(self, material: Material, classes: NDArray[np.intp]) -> None:
+        training = material.training
+        if training.rows != len(classes) or len(training.labels) != len(self.classes_):
+            raise RulegenError("y has blank labels, or labels that differ only in padding.")
+        places = np.empty(len(self.classes_), np.intp)  # in `classes_`, of each of the labels
+        places[training.classes] = classes
+        self.rules_ = material.measured(fit_rules(training, self))
+        self.rule_classes_ = places[material.rule_classes(self.rules_)]
+
+        weights = material.class_counts(self.rules_, training.row_weights)[:, places.argsort()]
+        importances = column_importances(self.rules_, weights)
+        self.feature_importances_ = np.array([importances.get(name, 0.0) for name in self.columns_])
+
+        own = np.arange(len(weights)), self.rule_classes_
+        is_tied = (weights == weights[own][:, None]).sum(axis=1) > 1
+        weights[own] = np.where(weights.any(axis=1), weights[own] * (1 + _NUDGE * is_tied), 1)
+        self.class_shares_ = weights / weights.sum(axis=1, keepdims=True)

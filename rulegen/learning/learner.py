@@ -1,0 +1,54 @@
+"""`learn`: from a table to measured rules."""
+
+import sys
+from typing import Any
+
+from rulegen.data.source import Source
+from rulegen.engines.opening import open_source
+from rulegen.learning.fitting import fit_rules
+from rulegen.learning.gathering import gather, row_budget
+from rulegen.learning.material import Material
+from rulegen.learning.options import Options, split_options
+from rulegen.progress import stage
+from rulegen.rules.model import RuleSet
+
+
+def learn(
+    data: Any,
+    target: str,
+    *,
+    sample: int | str | None = None,
+    folds: int | None = None,
+    test: Any = None,
+    tradeoff: bool = False,
+    verbose: bool = False,
+    **keywords: Any,
+) -> RuleSet:
+    """Learn rules that predict the column `target`, with their support and confidence on `data`.
+
+    The keywords are the options of the `learn` command, such as `algorithm="c45", max_depth=4`.
+    Nothing is estimated or printed unless `folds`, `test`, `tradeoff` or `verbose` asks for it;
+    then the command's summary goes to standard error.
+    """
+    if folds or test is not None or tradeoff or verbose:
+        from rulegen.learning.study import study
+
+        rules, summary = study(
+            data, target, sample=sample, folds=folds, test=test, tradeoff=tradeoff, **keywords
+        )
+        print(*summary, sep="\n", file=sys.stderr)
+        return rules
+    options, reading = split_options(keywords)
+    budget = row_budget(sample, data)
+    with open_source(data, **reading) as source:
+        return fit_and_measure(gather(data, source, target, options, budget), source, options)
+
+
+def fit_and_measure(material: Material, source: Source, options: Options) -> RuleSet:
+    with stage("Learning rules"):
+        rules = fit_rules(material.training, options)
+    if material.is_sample or material.is_streamed:
+        from rulegen.engines.operations import measure
+
+        return measure(rules, source)
+    return material.measured(rules)

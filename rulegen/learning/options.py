@@ -1,0 +1,190 @@
+"""The options of learning, declared once for the commands, the functions and the estimator."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from numbers import Integral, Real
+from typing import Any, Literal, NamedTuple
+
+from rulegen.errors import RulegenError, did_you_mean
+from rulegen.trees.settings import ALGORITHMS as TREE_ALGORITHMS
+from rulegen.trees.settings import CRITERIA, MISSING_STRATEGIES, PRUNINGS, Settings
+
+COMPACT = "compact"
+ALGORITHMS = (COMPACT, *TREE_ALGORITHMS)
+
+
+class Spec(NamedTuple):
+    """How an option is written on the command line, and where it applies."""
+
+    flag: str
+    kind: Any  # the type of its value there
+    metavar: str | None
+    help: str
+    only: Literal["trees", "compact"] | None = None
+    least: int | None = None
+
+
+def _one_of(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} or {names[-1]}"
+
+
+def _option(default: Any, *spec: Any, **limits: Any) -> Any:
+    return field(default=default, metadata={"spec": Spec(*spec, **limits)})
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Options:
+    """None leaves the choice to the algorithm. Nothing is checked until `check` is called."""
+
+    algorithm: str = _option(
+        "c45",
+        "--algorithm",
+        str,
+        "NAME",
+        f"{_one_of(ALGORITHMS)}. By default compact; for tree, c45.",
+    )
+    criterion: str | None = _option(
+        None,
+        "--criterion",
+        str,
+        "NAME",
+        f"How to score a split: {_one_of(CRITERIA)}.",
+        only="trees",
+    )
+    prune: str | None = _option(
+        None,
+        "--prune",
+        str,
+        "NAME",
+        f"How to cut the tree back: {_one_of(PRUNINGS)}.",
+        only="trees",
+    )
+    missing: str | None = _option(
+        None,
+        "--missing",
+        str,
+        "NAME",
+        f"Where missing values go: {_one_of(MISSING_STRATEGIES)}.",
+        only="trees",
+    )
+    max_depth: int | None = _option(
+        None, "--max-depth", int, "N", "At most N tests on a path.", only="trees", least=0
+    )
+    min_leaf: int | None = _option(
+        None, "--min-leaf", int, "N", "Two branches must hold N rows.", only="trees", least=1
+    )
+    min_gain: float | None = _option(
+        None, "--min-gain", float, "X", "A split must score at least X.", only="trees", least=0
+    )
+    exact: bool = _option(
+        False, "--exact", bool, None, "Try every threshold, without binning.", only="trees"
+    )
+    simplify: bool = _option(
+        True, "--no-simplify", bool, None, "Keep one rule for each leaf.", only="trees"
+    )
+    max_rules: int | None = _option(
+        None, "--max-rules", int, "N", "At most N rules and a default.", only="compact", least=0
+    )
+    max_conditions: int | None = _option(
+        None, "--max-conditions", int, "N", "At most N conditions in all.", only="compact", least=0
+    )
+    balanced: bool = _option(False, "--balanced", bool, None, "Make every class count alike.")
+    cost: Mapping[tuple[Any, Any], float] | Sequence[str] | None = _option(
+        None,
+        "--cost",
+        list[str],
+        "ACTUAL:PREDICTED=COST",
+        "What one kind of error costs; the others cost 1. Repeatable.",
+    )
+    weight: str | None = _option(None, "--weight", str, "COL", "The column of row weights.")
+    ignore: Sequence[str] | None = _option(
+        None, "--ignore", list[str], "COL", "A column not to learn from. Repeatable."
+    )
+    types: Mapping[str, str] | Sequence[str] | None = _option(
+        None,
+        "--type",
+        list[str],
+        "COL=TYPE",
+        "Read a column as text, number, date or boolean. Repeatable.",
+    )
+    keep_case: bool = _option(
+        False, "--keep-case", bool, None, "Labels that differ only in letter case are distinct."
+    )
+    seed: int = _option(0, "--seed", int, "N", "Seeds every random choice (default 0).", least=0)
+
+    def check(self) -> None:
+        """Refuse a value that makes no sense, and an option that the algorithm does not take."""
+        if self.algorithm not in ALGORITHMS:
+            raise RulegenError(
+                f"--algorithm must be one of: {', '.join(ALGORITHMS)}."
+                + did_you_mean(str(self.algorithm), ALGORITHMS)
+            )
+        family = "compact" if self.algorithm == COMPACT else "trees"
+        for name, spec in SPECS.items():
+            value = getattr(self, name)
+            if value is DEFAULTS[name]:
+                continue
+            if spec.least is not None:
+                check_number(spec.flag, value, spec.least, whole=spec.kind is int)
+            if spec.kind is bool and value not in (True, False):
+                raise RulegenError(f"{name} must be True or False, not {value!r}.")
+            if spec.only not in (None, family) and value != DEFAULTS[name]:
+                raise not_applicable(spec.flag, self.algorithm)
+        if family == "trees":
+            self.tree_settings()
+
+    def tree_settings(self) -> Settings:
+        """Return the named algorithm's settings, overridden by the options that were given."""
+        given = {each.name: getattr(self, each.name, None) for each in fields(Settings)}
+        changes = {name: value for name, value in given.items() if value is not None}
+        return replace(TREE_ALGORITHMS[self.algorithm], **changes)
+
+    @property
+    def declared_types(self) -> dict[str, Any]:
+        if isinstance(self.types, Mapping):
+            return {str(name): kind for name, kind in self.types.items()}
+        declared = {}
+        for text in listed(self.types):
+            name, sign, kind = text.rpartition("=")
+            if not sign:
+                raise RulegenError(f"--type {text}: write COL=TYPE, such as zip=text.")
+            declared[name.strip()] = kind.strip().lower()
+        return declared
+
+
+SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options)}
+DEFAULTS = {each.name: each.default for each in fields(Options)}
+
+
+def split_options(keywords: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]:
+    """Part a function's keywords into checked options of learning, and options of reading."""
+    from rulegen.data.reading import Reading
+
+    known = [*SPECS, *(each.name for each in fields(Reading))]
+    for name in keywords.keys() - known:
+        raise TypeError(f"unknown option {name!r}.{did_you_mean(name, known)}")
+    options = Options(**{k: v for k, v in keywords.items() if k in SPECS and v is not None})
+    options.check()
+    return options, {name: value for name, value in keywords.items() if name not in SPECS}
+
+
+def check_number(flag: str, value: Any, least: int, *, whole: bool = True) -> None:
+    kind, wanted = (Integral, "a whole number") if whole else (Real, "a number")
+    if isinstance(value, bool) or not (
+        isinstance(value, kind) and least <= float(value) < math.inf
+    ):
+        raise RulegenError(f"{flag} must be {wanted}, at least {least}, not {value!r}.")
+
+
+def not_applicable(flag: str, algorithm: str) -> RulegenError:
+    others = ", ".join(TREE_ALGORITHMS) if algorithm == COMPACT else COMPACT
+    return RulegenError(
+        f"{flag} does not apply to the {algorithm} algorithm. "
+        f"Leave it out, or set --algorithm to one that takes it: {others}."
+    )
+
+
+def listed(values: Any) -> list[Any]:
+    """Return the values of a repeatable option, which may be given singly."""
+    return [] if values is None else [values] if isinstance(values, str | int) else list(values)

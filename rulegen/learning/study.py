@@ -1,0 +1,104 @@
+"""Learning with all that the command reports: the data, the size and accuracy on unseen rows."""
+
+import os
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, NamedTuple
+
+from rulegen.data.source import Source
+from rulegen.engines.locations import is_url
+from rulegen.engines.opening import open_source
+from rulegen.errors import RulegenError
+from rulegen.learning.fitting import fit_rules
+from rulegen.learning.gathering import gather, row_budget
+from rulegen.learning.learner import fit_and_measure
+from rulegen.learning.material import Material
+from rulegen.learning.options import COMPACT, Options, check_number, not_applicable, split_options
+from rulegen.learning.summary import data_lines, estimate_lines, forgotten_lines, learned_line
+from rulegen.learning.tradeoff import lists_within, other_sizes, tradeoff_lines
+from rulegen.learning.validation import Estimate, Plan, choose_plan, cross_validate, test_on
+from rulegen.rules.model import RuleSet
+from rulegen.trees.training import Training
+
+
+class Study(NamedTuple):
+    rules: RuleSet
+    summary: list[str]
+
+
+def study(
+    data: Any,
+    target: str,
+    *,
+    sample: int | str | None = None,
+    folds: int | None = None,
+    test: Any = None,
+    tradeoff: bool = False,
+    **keywords: Any,
+) -> Study:
+    options, reading = split_options(keywords)
+    budget = row_budget(sample, data)
+    _check(data, options, folds, test, tradeoff)
+    with ExitStack() as sources:
+        source = sources.enter_context(open_source(data, **reading))
+        unseen = None
+        if test is not None:
+            if not is_url(test):
+                reading |= {"table": None, "query": None}
+            unseen = sources.enter_context(open_source(test, **reading))
+            unseen.resolve([str(target)])
+        material = gather(data, source, target, options, budget)
+        plan = choose_plan(material.training.rows, (folds or 0) if unseen else folds)
+        rules = fit_and_measure(material, source, options)
+        lines = [*data_lines(material), learned_line(rules, material, options)]
+        if len(material.training.labels) > 1:
+            others = other_sizes(material.training, options.seed, rules) if tradeoff else []
+            findings = _estimate(material, options, [rules, *others], plan, unseen)
+            lines += (line for each in findings for line in estimate_lines(each[0], options))
+            lines += forgotten_lines(rules, material, options)
+            if tradeoff:
+                lines += ["", *tradeoff_lines([rules, *others], findings[-1], options)]
+        if unseen:
+            lines += (f"{unseen.name}: {note}" for note in unseen.notes)
+    return Study(rules, lines)
+
+
+def _check(data: Any, options: Options, folds: int | None, test: Any, tradeoff: bool) -> None:
+    if folds not in (None, 0):
+        check_number("--folds", folds, 2)
+    if tradeoff and options.algorithm != COMPACT:
+        raise not_applicable("--tradeoff", options.algorithm)
+    if tradeoff and folds == 0 and test is None:
+        raise RulegenError("--tradeoff needs unseen rows. Leave out --folds 0, or pass --test.")
+    if _is_same(data, test):
+        raise RulegenError(
+            "--test names the data that the rules are learned from, so its rows are not unseen. "
+            "Give other rows, or leave it out to estimate by holding some back."
+        )
+
+
+def _is_same(data: Any, test: Any) -> bool:
+    if not all(isinstance(each, str | os.PathLike) for each in (data, test)):
+        return data is test
+    if os.path.exists(data) and os.path.exists(test):
+        return os.path.samefile(data, test)
+    return bool(data == test)
+
+
+def _estimate(
+    material: Material,
+    options: Options,
+    rule_sets: list[RuleSet],
+    plan: Plan | None,
+    unseen: Source | None,
+) -> list[list[Estimate]]:
+    """Estimate the learned rules and the other sizes, by each method that was asked for."""
+    limits = [rules.size.conditions for rules in rule_sets[1:]]
+    learner = partial(_learn_again, options=options, limits=limits)
+    findings = [cross_validate(material, plan, options.seed, learner)] if plan else []
+    return [*findings, test_on(unseen, rule_sets)] if unseen else findings
+
+
+def _learn_again(training: Training, options: Options, limits: list[int]) -> list[RuleSet]:
+    others = lists_within(training, options.seed, limits) if limits else []
+    return [fit_rules(training, options), *others]
