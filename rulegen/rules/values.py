@@ -21,3 +21,6 @@ DATE_PATTERN = (
     r"(?:[t ]([01][0-9]|2[0-3]):([0-5][0-9])(?::[0-5][0-9](?:\.[0-9]+)?)?"
     r"(?:z|([+-])([01][0-9]|2[0-3])(?::?([0-5][0-9]))?)?)?"
 )
+
+# In a CSV file this wide, a row of empty cells is a blank line; in a narrower one, it is a row.
+FEWEST_COLUMNS_FOR_BLANK = 4

@@ -1,6 +1,7 @@
 """What a SQL dialect has to state. The defaults are standard SQL."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NamedTuple
@@ -8,7 +9,7 @@ from typing import Literal, NamedTuple
 from rulegen.errors import RulegenError
 from rulegen.rules.model import ColumnType
 from rulegen.rules.printing import format_value
-from rulegen.targets.sql_literals import Quoting, doubling
+from rulegen.targets.sql_literals import Quoting, double_quoted
 
 _NAME_PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|\[(?:[^\]]|\]\])+\]|[^."`\[][^.]*'
 _EXACT_WHOLE_NUMBERS = 2**53
@@ -22,6 +23,9 @@ class Limits(NamedTuple):
     columns: int | None = None
     statement_bytes: int | None = None
     name_bytes: int | None = None
+
+
+_NO_LIMITS = Limits()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,10 +42,11 @@ class Dialect:
     title: str
     executed: bool = True  # by rulegen's tests
 
-    quote_name: Quoting = doubling('"', '"')  # noqa: RUF009
+    quote_name: Quoting = double_quoted
     quote_text: Quoting
     case_sensitive_names: bool = False
     upper_case_names: bool = False  # what the engine makes of a name created without quotes
+    digits: Callable[[float], str] = format_value
     double: str = "DOUBLE"
     truth: tuple[str, str] = ("FALSE", "TRUE")
     date_literal: str = "DATE '{}'"
@@ -52,7 +57,6 @@ class Dialect:
     without_nan: str = "{0}"
     day: str
     boolean: str = "CASE {words} END"  # 1 or 0
-    more_marks: tuple[str, ...] = ()  # how the engine spells missing values of its own
     stop: str  # a WHEN that raises `{message}` if `{test}` holds
     raises_itself: tuple[ColumnType, ...] = ()
     null_passes_not_in: bool = False
@@ -62,7 +66,7 @@ class Dialect:
     exclude: str = "EXCEPT"
     lateral: str = "CROSS JOIN LATERAL"
     fence: str = ""  # keeps the planner from copying a subquery into each of its uses
-    limits: Limits = Limits()
+    limits: Limits = _NO_LIMITS
     caveats: tuple[str, ...] = ()
 
     def identifier(self, name: str) -> str:
@@ -74,6 +78,11 @@ class Dialect:
                 "A column can be renamed with --column OLD=NEW."
             )
         return self.quote_name(name)
+
+    def column(self, name: str, qualifier: str) -> str:
+        """Refer to a column. `qualifier` is a table's alias and a dot, or nothing."""
+        quoted = self.identifier(name)
+        return quoted if quoted.endswith(")") else qualifier + quoted  # a call takes no qualifier
 
     def stored_name(self, name: str) -> str:
         """Return the name that a table or column most likely has in the engine."""
@@ -101,7 +110,7 @@ class Dialect:
 
     def real(self, value: float) -> str:
         """Return a literal with an exponent, which engines read as a double, not a decimal."""
-        digits = format_value(float(value))
+        digits = self.digits(float(value))
         return digits if "e" in digits else digits + "e0"
 
     def literal(self, value: str | float | date) -> str:

@@ -10,6 +10,7 @@ from rulegen.targets.sql_literals import (
     postgres_text,
     spark_name,
     spark_text,
+    unambiguous_digits,
 )
 
 # Engines would guess at other spellings of a date, such as 03/04/2024.
@@ -26,6 +27,7 @@ SQLITE = Dialect(
     title="SQLite",
     quote_name=doubling("`", "`"),  # an unknown name in double quotes would be a string
     quote_text=concatenating("'", "||", "char({})"),
+    digits=unambiguous_digits,
     double="REAL",
     truth=("0", "1"),
     date_literal="'{}'",
@@ -53,8 +55,7 @@ DUCKDB = Dialect(
     "THEN timezone('UTC', TRY_CAST({text} AS TIMESTAMPTZ))::DATE\n"
     f"WHEN {_ISO} THEN TRY_CAST({{text}} AS DATE) END",
     boolean="CASE WHEN typeof({c}) = 'BOOLEAN' THEN {c}::INT\n{words} END",
-    more_marks=("-nan",),
-    stop="WHEN {test} THEN error({message} || {text})",
+    stop="WHEN {test} AND {word} <> '-nan' THEN error({message} || {text})",
     exclude="EXCLUDE",
 )
 
@@ -98,8 +99,9 @@ MYSQL = Dialect(
     "REGEXP_SUBSTR(SUBSTR({text}, 17), '[-+].*'), ':', ''), 5, '0'), 4, 0, ':') HOUR_MINUTE)\n"
     f"WHEN {_ISO} AND {{text}} NOT LIKE '%-00%' THEN CAST(LEFT({{text}}, 10) AS DATE) END",
     boolean="CASE {words}\nWHEN CHARSET({c}) = 'binary' AND {c} IN (0, 1) THEN {c} + 0 END",
-    more_marks=("0000-00-00", "0000-00-00 00:00:00"),
-    stop="WHEN IF({test}, EXP(999 + LENGTH(CONCAT({message}, {text}))), 0) THEN NULL",
+    # Nothing raises on request, but an overflow quotes its expression. A zero date is missing.
+    stop="WHEN IF({test} AND {text} NOT LIKE '0000-00-00%', "
+    "EXP(999 + LENGTH(CONCAT({message}, {text}))), 0) THEN NULL",
     shape="json_table",
     limits=Limits(name_bytes=192),
     caveats=("A TIMESTAMP column follows the connection's time zone: use time_zone = '+00:00'.",),
@@ -136,7 +138,7 @@ CLICKHOUSE = Dialect(
     day="toDate32(CASE WHEN toTypeName({c}) LIKE '%DateTime%''%'\n"
     "THEN CAST({c} AS Nullable(DateTime64(6, 'UTC')))\n"
     f"WHEN {_ISO} THEN parseDateTime64BestEffortOrNull({{text}}, 6, 'UTC') END)",
-    stop="WHEN throwIf(ifNull({test}, 0), {message}) THEN NULL",
+    stop="WHEN throwIf(ifNull({c} IS NOT NULL AND {test}, 0), {message}) THEN NULL",
     null_passes_not_in=True,  # under transform_null_in
     limits=Limits(rules=1000, statement_bytes=262_144),
 )

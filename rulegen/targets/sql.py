@@ -36,6 +36,8 @@ def generate(rules: RuleSet, options: Options) -> str:
         raise RulegenError(f"SQL needs --dialect: one of {', '.join(DIALECTS)}.")
     dialect = dialect_named(options.dialect)
     if options.table is not None:
+        if options.view == options.table:
+            raise RulegenError("--view: the view needs a name of its own, not the table's.")
         sql = scoring_query(rules, dialect, dialect.table_name(options.table), options)
     elif options.view is not None or options.prefix:
         raise RulegenError(f"{'--prefix' if options.prefix else '--view'} needs --table.")
@@ -106,7 +108,7 @@ def _inputs(rules: RuleSet, dialect: Dialect, options: Options) -> dict[str, str
 
 
 def _cells(inputs: Mapping[str, str], dialect: Dialect, qualifier: str) -> dict[str, str]:
-    return {column: qualifier + dialect.identifier(name) for column, name in inputs.items()}
+    return {column: dialect.column(name, qualifier) for column, name in inputs.items()}
 
 
 def _header(rules: RuleSet, dialect: Dialect) -> list[str]:

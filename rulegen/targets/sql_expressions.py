@@ -28,12 +28,12 @@ def column_value(column: Column, dialect: Dialect, qualifier: str = "") -> str:
 
     It is NULL where the value is missing. `qualifier` is the table's alias and a dot.
     """
-    return guarded(column, dialect, qualifier + dialect.identifier(column.name))
+    return guarded(column, dialect, dialect.column(column.name, qualifier))
 
 
 def rule_index(rules: RuleSet, dialect: Dialect, qualifier: str = "") -> str:
     """Return one expression for the deciding rule's place in `rules.all_rules`."""
-    cells = {c.name: qualifier + dialect.identifier(c.name) for c in rules.tested_columns}
+    cells = {c.name: dialect.column(c.name, qualifier) for c in rules.tested_columns}
     places = [str(place) for place in range(len(rules.all_rules))]
     case = first_match(rules, dialect, places, cells)
     return render("sql/expression.sql.j2", case=case, header=[]).rstrip()
@@ -105,7 +105,7 @@ def _filler(dialect: Dialect, cell: str, line_break: str) -> Callable[..., str]:
         "c": cell,
         "text": text,
         "word": word,
-        "marks": listed(*MISSING_MARKS, *dialect.more_marks),
+        "marks": listed(*MISSING_MARKS),
         "words": f"WHEN {word} IN ({true}) THEN 1{line_break}WHEN {word} IN ({false}) THEN 0",
     }
     return lambda template, **more: str(template.replace("\n", line_break).format(**parts, **more))
@@ -114,8 +114,6 @@ def _filler(dialect: Dialect, cell: str, line_break: str) -> Callable[..., str]:
 def _stop(column: Column, dialect: Dialect, cell: str, value: str) -> str:
     fill = _filler(dialect, cell, " ")
     test = f"{value} IS NULL AND " + fill("{word} NOT IN ({marks})")
-    if dialect.null_passes_not_in:
-        test += f" AND {cell} IS NOT NULL"
     message = dialect.text(f"column {column.name}: not a {column.type}: ")
     return fill(dialect.stop, test=test, message=message)
 

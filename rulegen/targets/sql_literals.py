@@ -1,12 +1,28 @@
-"""The ways in which databases quote text and names."""
+"""The ways in which databases spell text, names and numbers."""
 
+import math
 import re
 from collections.abc import Callable
+from decimal import Decimal
+
+from rulegen.rules.printing import format_value
 
 Quoting = Callable[[str], str]
 
 _CONTROL = r"\x00-\x1f\x7f"
 _NEEDS_ESCAPE = re.compile(rf"[{_CONTROL}\\]")
+
+
+def unambiguous_digits(value: float) -> str:
+    """Return the shortest digits, or 17 where those lie almost midway between two doubles.
+
+    Older SQLite rounds twice, and then can choose the wrong one.
+    """
+    digits = format_value(value)
+    if math.isinf(value):
+        return digits
+    error = abs(Decimal(digits) - Decimal(value)) / Decimal(math.ulp(value))
+    return digits if float(error) < 0.499 else f"{value:.17g}"
 
 
 def doubling(opening: str, closing: str) -> Quoting:
@@ -40,15 +56,14 @@ def concatenating(opening: str, operator: str, character: str, also: str = "") -
     return quote
 
 
+double_quoted = doubling('"', '"')
 _standard = doubling("'", "'")
-_backslashed = escaping("'", "\\x{:02x}")
 
 
 def postgres_text(text: str) -> str:
     # In a plain literal, a backslash would depend on standard_conforming_strings.
-    if _NEEDS_ESCAPE.search(text):
-        return "E" + _backslashed(text).replace("\\'", "''")
-    return _standard(text)
+    escaped = _NEEDS_ESCAPE.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+    return "E" * (escaped != text) + _standard(escaped)
 
 
 def mysql_text(text: str) -> str:

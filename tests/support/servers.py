@@ -42,8 +42,8 @@ def need_module(name):
 
 
 def need_program(name, *folders):
-    """Return the path of a program on the PATH or in one of the folders."""
-    path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
+    """Return the path of a program in one of the folders, or on the PATH."""
+    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
     return shutil.which(name, path=path) or unavailable(name)
 
 

@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulegen.cli.data_options import Data, ReadingOptions, reads_data
+from rulegen.cli.output import Output, refuse_overwriting, say, showing_progress, write_result
+
+
+@reads_data
+def command(
+    rules: Annotated[Path, typer.Argument(metavar="RULES", help="A rule file.")],
+    data: Data,
+    reading: ReadingOptions,
+    database: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Also run the SQL in this database. It is only read."),
+    ] = None,
+    output: Output = None,
+) -> None:
+    """Run the generated code and compare every row. Exit 1 on a mismatch."""
+    from rulegen.review.verification import verify
+
+    refuse_overwriting(output, rules, data)
+    with showing_progress():
+        verification = verify(rules, data, database=database, **reading)
+    say(*verification.notes)
+    write_result(f"{verification}\n", output)
+    raise typer.Exit(0 if verification.ok else 1)

@@ -1,0 +1,82 @@
+"""Rows with their right answers, and what a target answers."""
+
+from collections.abc import Callable, Iterator
+from datetime import date
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulegen.data.frames import ColumnsSource
+from rulegen.data.reading import Reading
+from rulegen.data.table import CodedColumn, Table, TableColumn
+from rulegen.review.probes import probes
+from rulegen.rules.model import ColumnType, Label, Rule, RuleSet
+from rulegen.rules.reference import deciding_rule
+from rulegen.scoring.decide import Decider
+
+_EPOCH = date(1970, 1, 1).toordinal()
+
+Decision = tuple[Label, float | None, str]
+Answer = Decision | str  # text says what went wrong
+
+
+class Trial(NamedTuple):
+    columns: dict[str, list[Any]]  # as given to a target
+    types: dict[str, ColumnType]  # of the values as given: "text" where they are spelled out
+    expected: list[Decision]
+    first_row: int | None  # in the data; None for probes
+    table: Table  # as rulegen reads the columns
+
+    def row(self, index: int) -> dict[str, Any]:
+        return {name: values[index] for name, values in self.columns.items()}
+
+
+Runner = Callable[[Trial], list[Answer]]
+
+
+class Unavailable(Exception):
+    """A target cannot be run here, for the reason given."""
+
+
+def decision(rule: Rule) -> Decision:
+    return rule.label, rule.confidence, rule.name
+
+
+def tested_types(rules: RuleSet) -> dict[str, ColumnType]:
+    return {column.name: column.type for column in rules.tested_columns}
+
+
+def decisions(rules: RuleSet) -> Callable[[Table], list[Decision]]:
+    """Return a function that answers as `predict` does."""
+    decider, answers = Decider(rules), list(map(decision, rules.all_rules))
+    return lambda table: [answers[place] for place in decider(table).tolist()]
+
+
+def data_trial(table: Table, expected: list[Decision], first_row: int) -> Trial:
+    columns = {name: _plain_values(column) for name, column in table.columns.items()}
+    types = {name: column.type for name, column in table.columns.items()}
+    return Trial(columns, types, expected, first_row, table)
+
+
+def probe_trials(rules: RuleSet) -> Iterator[Trial]:
+    types = tested_types(rules)
+    for as_text in (False, True) if types else ():
+        rows = probes(rules, as_text)
+        columns = {name: [row[name].given for row in rows] for name in types}
+        meanings = ({name: cell.meaning for name, cell in row.items()} for row in rows)
+        yield Trial(
+            columns,
+            dict.fromkeys(types, "text") if as_text else types,
+            [decision(deciding_rule(rules, row)) for row in meanings],
+            None,
+            ColumnsSource(columns, Reading(), "probes").read(types),
+        )
+
+
+def _plain_values(column: TableColumn) -> list[Any]:
+    if isinstance(column, CodedColumn):
+        return list(np.array([*column.levels, None], object)[column.codes])
+    values = [None if value != value else value for value in column.values.tolist()]
+    if column.type == "number":
+        return values
+    return [None if days is None else date.fromordinal(_EPOCH + int(days)) for days in values]
