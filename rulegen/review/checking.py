@@ -29,9 +29,20 @@ def check(
             if source:
                 from rulegen.review.data_checks import check_against
 
-                found += check_against(subject, source)
+                found = _without_echoes(subject, [*found, *check_against(subject, source)])
     shown = (problem for problem in found if problem.code not in ignored)
     return sorted(shown, key=lambda problem: problem.span.start)
+
+
+def _without_echoes(subject: Subject, found: list[Diagnostic]) -> list[Diagnostic]:
+    """Do not also say of a rule that can never decide a row that it decides none of the data."""
+    marked = {each.span.start for each in found if each.code in ("contradiction", "shadowed-rule")}
+    dead = {
+        rule.name.start
+        for rule in subject.spans.rules
+        if rule.name.start in marked or any(c.whole.start in marked for c in rule.conditions)
+    }
+    return [each for each in found if not (each.code == "idle-rule" and each.span.start in dead)]
 
 
 def _known_codes(ignore: Iterable[str]) -> list[str]:

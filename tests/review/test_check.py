@@ -187,6 +187,12 @@ def test_values_and_labels_that_never_occur():
     ]
 
 
+def test_a_dead_rule_is_not_also_called_idle():
+    path = save('x > 1 then "a"', 'x > 2 then "a"', 'x > 0 and x < 0 then "a"', 'x < -5 then "a"')
+    found = rulegen.check(path, table("3,red,a", "0,red,b"))
+    assert [problem.code for problem in found] == ["shadowed-rule", "contradiction", "idle-rule"]
+
+
 def test_dates_and_booleans_that_never_occur():
     path = save('day != 2024-01-31 and member != true then "a"')
     found = rulegen.check(path, table("2024-02-02,false", "2023-01-01,", header="day,member"))
@@ -212,7 +218,7 @@ def test_a_column_that_the_data_lacks():
 )
 def test_confidence_drift(recorded, right, wrong, drifted):
     rules = written("x > 1 -> a").with_counts([recorded, Counts(1, 1)], "old.csv")
-    found = rulegen.check(rules, table(*["2,,a"] * right, *["2,,b"] * wrong, "0,,b", "2,,a"))
+    found = rulegen.check(rules, table(*["2,,a"] * right, *["2,,b"] * wrong, "0,,b", "0,,a"))
     assert [problem.code for problem in found] == ["confidence-drift"] * drifted
 
 

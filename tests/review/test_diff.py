@@ -36,7 +36,7 @@ def test_regions_and_moves(cli):
         '"a" -> "b" (was rule r1, now the default)\n'
         "  if 7000 < x <= 8000\n"
         '  unless y > 1 and colour = "red"\n'
-        '  such as x = 7001, y = 1, colour = "red"\n'
+        '  such as x = 7001, y = 0, colour = "other"\n'
         "\n"
         "On t.csv, the label changes in 4 of 6 rows (66.7%).\n"
         '  "a" -> "b": 4 rows\n'

@@ -7,15 +7,16 @@ import typer
 from rulegen.cli.data_options import ReadingOptions, reads_data
 from rulegen.cli.output import Output, refuse_overwriting, say, showing_progress, write_result
 
-_FILES_HELP = (
-    "Rule files, then DATA if there is any. The last is DATA unless it ends in .rules or is a "
-    "JSON rule file."
+_MORE_HELP = (
+    "Data to check against. More rule files may stand before it or in its place: the last "
+    "argument is DATA unless it ends in .rules or is a JSON rule file."
 )
 
 
 @reads_data
 def command(
-    files: Annotated[list[str], typer.Argument(metavar="RULES... [DATA]", help=_FILES_HELP)],
+    rules: Annotated[str, typer.Argument(metavar="RULES", help="A rule file.")],
+    more: Annotated[list[str] | None, typer.Argument(metavar="DATA", help=_MORE_HELP)] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Write the problems as JSON.")] = False,
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="CODE", help="Leave out a code. Repeatable.")
@@ -28,8 +29,9 @@ def command(
     from rulegen.review.checking import check
     from rulegen.review.optional_data import open_optional
 
+    files = [rules, *(more or ())]
     refuse_overwriting(output, *files)
-    data = files.pop() if len(files) > 1 and not _is_rule_file(Path(files[-1])) else None
+    data = files.pop() if more and not _is_rule_file(Path(files[-1])) else None
     with showing_progress(), open_optional(data, reading) as source:
         problems = [found for file in files for found in check(file, source, ignore=ignore or ())]
     if as_json:
