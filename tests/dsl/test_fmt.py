@@ -82,3 +82,13 @@ def test_fmt_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "lark" in imported
     assert not imported & {"numpy", "pandas", "numba", "jinja2", "rich"}
+
+
+def test_the_pre_commit_hooks_take_several_files(cli, write):
+    hooks = (Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()
+    entries = [line.split()[2:] for line in hooks.splitlines() if "entry: rulegen" in line]
+    clean = 'rulegen 1\n\ntarget y: text\ncolumn x: number\n\ndefault "a"\n'
+    good, also_good = write("a.rules", clean), write("b.rules", clean)
+    bad = write("c.rules", clean.replace("default", 'rule r if x > 2 and x < 1 then "b" default'))
+    assert [cli(*entry, good, also_good).code for entry in entries] == [0, 0]
+    assert [cli(*entry, good, bad).code for entry in entries] == [1, 1]

@@ -123,10 +123,10 @@ def test_the_page_gives_the_rules_in_words_and_their_figures(show, files):
     assert texts(page, ".tiles b") == ["70.0%", "50.0%", "3 rules", "1 finding"]
     assert "having no risk: 1 row" in texts(page, ".lede")[0]
     assert texts(page, "#rule-1 dd") == [
-        "40.0% 4 rows",
-        "75.0% 3 right Few rows: probably 30% to 96%",
+        "40.0% (4 rows)",
+        "75.0% (3 right) Few rows: probably 30% to 96%",
     ]
-    assert texts(page, "#rule-3 dd") == ["0% 0 rows", "unknown"]
+    assert texts(page, "#rule-3 dd") == ["0% (0 rows)", "unknown"]
     assert texts(page, ".flow li > :last-child") == [
         f"takes {taken} of {reaching}" for taken, reaching in [(4, 10), (4, 6), (0, 2), (2, 2)]
     ]
@@ -139,7 +139,7 @@ def test_the_page_gives_the_rules_in_words_and_their_figures(show, files):
         "member 27.2%",
         "age 9.2%",
     ]
-    assert "Rule idle decides no row of people.csv" in texts(page, "#findings li")[0]
+    assert "rule idle decides no row of people.csv" in texts(page, "#findings li")[0]
 
 
 def test_the_form_works_by_keyboard(show, files):
