@@ -1,5 +1,7 @@
 """The entry point: finds the command, runs it, and turns failures into messages."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -49,6 +51,9 @@ def build_app(arguments: list[str]) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Looking for cycles among the imported modules, now and at exit, is a fifth of a quick run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         build_app(arguments)(arguments, prog_name="rulegen")
     except BrokenPipeError:
