@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rulegen.data.table import CodedColumn, OrderedColumn, Table
 from rulegen.errors import RulegenError
 from rulegen.trees.bins import FEW_VALUES, Binned, Codes, OrderedBins, ValueBins
-from rulegen.trees.kernels import in_parallel, kernel
+from rulegen.trees.kernels import in_parallel, kernel, unsigned
 from rulegen.trees.quantiles import BYTE_BINS, Sample, SamplePlan, choose_tops, plan_sample
 
 _COMMON_ROWS = 3  # among many values, one with fewer rows is rare
@@ -126,15 +126,15 @@ def _encode(
     has_missing = False
     for row in range(len(values)):
         value = values[row]
-        below = np.uint64(0)
-        step = np.uint64(len(tops) >> 1)
+        below = unsigned(0)
+        step = unsigned(len(tops) >> 1)
         while step > BYTE_BINS:
-            below += step * np.uint64(tops[below + step] < value)
-            step >>= np.uint64(1)
+            below += step * unsigned(tops[below + step] < value)
+            step >>= unsigned(1)
         # A fixed count unrolls into code without jumps, which is ten times as fast.
         for bit in range(7, -1, -1):
-            below += np.uint64(tops[below + np.uint64(1 << bit)] < value) << np.uint64(bit)
-        code = (below + np.uint64(1)) * np.uint64(value == value)
+            below += unsigned(tops[below + unsigned(1 << bit)] < value) << unsigned(bit)
+        code = (below + unsigned(1)) * unsigned(value == value)
         has_missing |= value != value
         codes[row] = code
         if value < least[code]:
@@ -155,7 +155,8 @@ class _ValueBinner:
         shifted = np.add(column.codes, 1, dtype=np.intp)
         missing, *counts = np.bincount(shifted, minlength=len(column.levels) + 1).tolist()
         self.has_missing |= missing > 0
-        self.rows.update({level: n for level, n in zip(column.levels, counts, strict=True) if n})
+        levels: Sequence[str | bool] = column.levels
+        self.rows.update({level: n for level, n in zip(levels, counts, strict=True) if n})
 
     def choose(self, exact: bool, most_values: int) -> None:
         rows = self.rows

@@ -11,7 +11,7 @@ import numpy as np
 
 from rulegen.trees.criteria import beats
 from rulegen.trees.histograms import Members, Rows, fill, list_bins
-from rulegen.trees.kernels import kernel
+from rulegen.trees.kernels import kernel, signed, unsigned
 from rulegen.trees.nodes import NONE, Floats, Integers, Records
 from rulegen.trees.search import (
     CLASSES,
@@ -91,7 +91,7 @@ def build(
     lines = scratch.lines
     columns, classes, half = len(kinds), weights.shape[1], len(members.rows) // 2
     stored = offsets[columns]
-    random = np.uint64(limits.seed)
+    random = unsigned(limits.seed)
     count, routed, waiting = 1, 0, 1
     while waiting:
         waiting -= 1
@@ -144,10 +144,8 @@ def build(
             last = tried + group if tried + group < wanted else wanted
             if limits.columns < columns:
                 for i in range(tried, last):
-                    random = random * np.uint64(6364136223846793005) + np.uint64(
-                        1442695040888963407
-                    )
-                    other = i + (np.int64(random >> np.uint64(33)) * (columns - i) >> 31)
+                    random = random * unsigned(6364136223846793005) + unsigned(1442695040888963407)
+                    other = i + (signed(random >> unsigned(33)) * (columns - i) >> 31)
                     order[i], order[other] = order[other], order[i]
             origin = (slots if slot == NONE else slot) * stored
             places = passing_offsets if slot == NONE else offsets

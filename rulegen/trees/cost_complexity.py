@@ -13,7 +13,6 @@ from rulegen.trees.tree import Tree
 _FOLDS = 10
 _FOLDS_OF_MANY_ROWS = 3
 _MANY_ROWS = 100_000
-_STANDARD_ERRORS = 0.5  # how much worse than the best a smaller tree may validate
 
 
 def prune_cost_complexity(tree: Tree, training: Training, settings: Settings) -> Tree:
@@ -35,7 +34,8 @@ def prune_cost_complexity(tree: Tree, training: Training, settings: Settings) ->
     losses, squares = np.sum(list(by_fold), axis=0)
     best = losses.argmin()
     variance = max(squares[best] - losses[best] ** 2 / training.rows, 0)
-    limit = losses[best] + _STANDARD_ERRORS * variance**0.5 + TINY * losses.max()
+    # The smallest tree within one standard error of the best.
+    limit = losses[best] + variance**0.5 + TINY * losses.max()
     return tree.cut_at(strengths <= trials[np.flatnonzero(losses <= limit)[-1]])
 
 

@@ -7,7 +7,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from rulegen.trees.bins import Codes
-from rulegen.trees.kernels import kernel, subroutine
+from rulegen.trees.kernels import kernel, subroutine, unsigned
 from rulegen.trees.nodes import Floats, Integers
 from rulegen.trees.settings import Settings
 from rulegen.trees.training import Training
@@ -39,9 +39,9 @@ def splitting_rows(training: Training) -> Rows:
     if training.costs is not None:
         weights = training.row_weights * training.class_factors[training.classes]
     return Rows(
-        np.require(training.binned.codes, requirements="CW"),
-        np.require(training.classes, np.int32, "CW"),
-        np.empty(0) if weights is None else np.require(weights, np.float64, "CW"),
+        np.require(training.binned.codes, requirements=["C", "W"]),
+        np.require(training.classes, np.int32, ["C", "W"]),
+        np.empty(0) if weights is None else np.require(weights, np.float64, ["C", "W"]),
     )
 
 
@@ -75,16 +75,16 @@ def fill(
     """
     codes, classes, weights = data
     rows, shares = members
-    counted = np.uint64(histogram.shape[1] - 1)
+    counted = unsigned(histogram.shape[1] - 1)
     for group in range(first, last, GROUP):
-        stop = np.uint64(group + GROUP if group + GROUP < last else last)
-        for member in range(np.uint64(start), np.uint64(end)):
+        stop = unsigned(group + GROUP if group + GROUP < last else last)
+        for member in range(unsigned(start), unsigned(end)):
             row = rows[member]
-            label = np.uint64(classes[row])
+            label = unsigned(classes[row])
             share = sign * shares[member] if len(shares) else sign
             weight = share * weights[row] if len(weights) else share
-            for i in range(np.uint64(group), stop):
-                cell = np.uint64(origin + places[i] + codes[np.uint64(columns[i]), row])
+            for i in range(unsigned(group), stop):
+                cell = unsigned(origin + places[i] + codes[unsigned(columns[i]), row])
                 histogram[cell, label] += weight
                 if len(weights):
                     histogram[cell, counted] += share

@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 from zlib import crc32
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
 from rulegen.trees.compiling import Cache, KernelCompiler, SubroutineCompiler
@@ -22,6 +23,11 @@ from rulegen.trees.compiling import Cache, KernelCompiler, SubroutineCompiler
 Function = TypeVar("Function", bound=Callable[..., Any])
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+# Casts for compiled code. One type for each argument means one compilation, and an unsigned index
+# is not checked for counting from the end.
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint64)
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _subroutines: set[Callable[..., Any]] = set()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulegen.trees.bins import MISSING_BIN, Codes
-from rulegen.trees.kernels import kernel, subroutine
+from rulegen.trees.kernels import kernel, signed, subroutine, unsigned
 
 Records = NDArray[Any]
 Floats = NDArray[np.float64]
@@ -36,10 +36,10 @@ _LEAST_FRAGMENT = 1 / 64
 @subroutine
 def branch_of(node: Any, routes: Integers, code: int) -> int:
     if code == MISSING_BIN:
-        return np.int64(node.missing)  # type: ignore[return-value]
+        return signed(node.missing)
     if node.routes == NONE:
-        return np.int64(code > node.cut)  # type: ignore[return-value]
-    return np.int64(routes[node.routes + code])  # type: ignore[return-value]
+        return signed(code > node.cut)
+    return signed(routes[node.routes + code])
 
 
 @subroutine
@@ -55,7 +55,7 @@ def sole_branch(nodes: Records, node: Any, row: int, share: float) -> int:
         ticket -= nodes[node.first_child + branch].share
         if ticket < 0:
             return branch
-    return np.int64(node.missing)  # type: ignore[return-value]
+    return signed(node.missing)
 
 
 @kernel
@@ -79,13 +79,13 @@ def find_leaves(
             moving[i], leaves[block + i] = block + i, 0
         # Rows step down together, so that none waits for its own last step.
         while count and nodes[0].column != NONE:
-            before, count = np.uint64(count), 0
+            before, count = unsigned(count), 0
             for i in range(before):
                 row = moving[i]
-                node = nodes[np.uint64(leaves[row])]
-                code = np.int64(codes[np.uint64(node.column), row])
-                child = np.uint64(node.first_child + branch_of(node, routes, code))
-                leaves[row], moving[np.uint64(count)] = child, row
+                node = nodes[unsigned(leaves[row])]
+                code = signed(codes[unsigned(node.column), row])
+                child = unsigned(node.first_child + branch_of(node, routes, code))
+                leaves[row], moving[unsigned(count)] = child, row
                 count += nodes[child].column != NONE
                 if len(spans) and code != MISSING_BIN:
                     if code < spans[child, 0]:

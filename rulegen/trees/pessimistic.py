@@ -13,7 +13,7 @@ import numpy as np
 
 from rulegen.trees.bins import MISSING_BIN
 from rulegen.trees.histograms import Rows, root_members, splitting_rows
-from rulegen.trees.kernels import kernel, subroutine
+from rulegen.trees.kernels import kernel, signed, subroutine
 from rulegen.trees.nodes import NONE, Floats, Integers, Records, branch_of, sole_branch
 from rulegen.trees.settings import Settings
 from rulegen.trees.splitting import set_shares
@@ -110,7 +110,7 @@ def _pour(data: Rows, ledger: _Ledger, top: int, row: int, share: float, used: i
         rows[shift + at] += share
         node = nodes[at]
         if node.column != NONE:
-            code = np.int64(data.codes[node.column, row])
+            code = signed(data.codes[node.column, row])
             if code == MISSING_BIN and is_shared:
                 branch = sole_branch(nodes, node, row, share)
             else:
@@ -170,7 +170,7 @@ def _prune(
     trial = len(nodes)
     used = 0
     for i in range(len(members)):
-        used = _pour(data, ledger, 0, np.int64(members[i]), 1.0, used)
+        used = _pour(data, ledger, 0, signed(members[i]), 1.0, used)
 
     stack[0], waiting = 0, 1  # ~node, once its children are on the stack
     while waiting and used < len(fragments):
@@ -190,7 +190,7 @@ def _prune(
         if node.column == NONE:
             continue
 
-        as_is, largest = 0.0, np.int64(node.first_child)
+        as_is, largest = 0.0, signed(node.first_child)
         for child in range(node.first_child, node.first_child + node.branches):
             as_is += errors[child]
             largest = child if rows[child] > rows[largest] else largest

@@ -5,21 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from rulegen.trees.criteria import TINY
-from rulegen.trees.growth import grow
-from rulegen.trees.settings import Settings
 from rulegen.trees.training import Training
 from rulegen.trees.tree import Tree
 
 _PARTS = 3  # one is held out
 
 
-def fit_reduced_error(training: Training, settings: Settings) -> Tree:
-    is_held_out = training.folds(_PARTS, settings.seed) == _PARTS - 1
-    tree = grow(training.take(np.flatnonzero(~is_held_out)), settings)
-    return prune_on(tree, training.take(np.flatnonzero(is_held_out)))
+def divide(training: Training, seed: int) -> tuple[Training, Training]:
+    """Return the rows to grow on, and the rows held out."""
+    is_held_out = training.folds(_PARTS, seed) == _PARTS - 1
+    return training.take(np.flatnonzero(~is_held_out)), training.take(np.flatnonzero(is_held_out))
 
 
-def prune_on(tree: Tree, held_out: Training) -> Tree:
+def prune_reduced_error(tree: Tree, held_out: Training) -> Tree:
     """Prune by the held-out rows, and then add them to the nodes, so that all rows set labels."""
     leaves = tree.leaves(held_out.binned.codes)
     totals = tree.totals(leaves, held_out.classes, held_out.weights)

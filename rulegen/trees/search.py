@@ -12,7 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rulegen.trees.bins import FEW_VALUES, Binned
 from rulegen.trees.criteria import TINY, add_class, beats, information, surprise
-from rulegen.trees.kernels import subroutine
+from rulegen.trees.kernels import subroutine, unsigned
 from rulegen.trees.nodes import NONE, Floats, Integers, Records
 from rulegen.trees.settings import (
     BEST,
@@ -34,7 +34,7 @@ _CHANCE = -math.log(0.01)
 _AXIS_STEPS = 4
 
 # A two-way split, whose branch 0 is that of the earlier candidate `base`, plus one line of cells.
-# Candidate 0 is the empty branch that all start from.
+# Candidate 0 is the empty branch that all start from, and has the score of a branch a value.
 _CANDIDATE = np.dtype([("base", np.int64), ("line", np.int64), ("score", np.float64)])
 
 FINDING = np.dtype(
@@ -43,7 +43,8 @@ FINDING = np.dtype(
         ("score", np.float64),
         ("rank", np.float64),  # what columns are compared by
         ("charge", np.float64),  # what choosing a threshold took from the gain
-        ("candidates", np.int64),  # two-way splits scored; 0 for a branch a value
+        ("values", np.int64),  # the bins occupied, besides the missing one
+        ("candidates", np.int64),  # two-way splits scored; 0 for a branch a value, NONE for none
         ("chosen", np.int64),  # which of them
         ("cut", np.int64),
         ("missing", np.int64),  # the branch that scored best with the missing values, or NONE
@@ -85,9 +86,9 @@ def column_kinds(binned: Binned) -> Integers:
     return np.where(binned.is_ordered, ORDERED, np.where(is_many, MANY_VALUED, FEW_VALUED))
 
 
-def make_scratch(most_bins: int, classes: int) -> Scratch:
+def make_scratch(most_bins: int, classes: int, exhaustive_values: int) -> Scratch:
     width = CLASSES + classes
-    candidates = max(2 * most_bins, 1 << FEW_VALUES)
+    candidates = max(2 * most_bins, 1 << exhaustive_values)
     return Scratch(
         np.empty((most_bins + 1, width)),
         np.empty(most_bins + 1, np.int64),
@@ -113,7 +114,7 @@ def search_column(
     `evidence` is how many equally weighted rows the node is worth.
     """
     cells, bins, lines, sums, candidates, homes = scratch
-    found.gain = -np.inf
+    found.gain, found.values = -np.inf, values
     found.missing = found.candidates = NONE
     has_missing = cells[0, ROWS] > ROW_DUST
     multiway = method.multiway and kind != ORDERED and values > 1
@@ -143,7 +144,7 @@ def search_column(
     found.charge = 0.0
     if multiway:
         found.candidates = 0
-        gain = _score_lines(method.criterion, cells, values, lines, width)
+        gain = candidates[0].score = _score_lines(method.criterion, cells, values, lines, width)
         large = 0
         for line in range(1, values + 1):
             large += cells[line, ROWS] >= method.min_leaf
@@ -271,13 +272,13 @@ def _search_two_way(
         allowed = 0
         for index in range(1, count + 1):
             candidate = candidates[index]
-            at, base, line = np.uint64(index), np.uint64(candidate.base), np.uint64(candidate.line)
+            at, base, line = unsigned(index), unsigned(candidate.base), unsigned(candidate.line)
             rows = sums[at, ROWS] = sums[base, ROWS] + cells[line, ROWS]
             left = sums[at, WEIGHT] = sums[base, WEIGHT] + cells[line, WEIGHT]
             right = lines[TOTAL, WEIGHT] - left
             per_left, per_right = 1 / left, 1 / right
             left_purity = right_purity = 0.0
-            for place in range(np.uint64(CLASSES), np.uint64(width)):
+            for place in range(unsigned(CLASSES), unsigned(width)):
                 part = sums[at, place] = sums[base, place] + cells[line, place]
                 rest, mix = lines[TOTAL, place] - part, lines[MIX, place]
                 left_purity = add_class(criterion, left_purity, part * per_left, mix)

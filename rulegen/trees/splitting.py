@@ -7,7 +7,7 @@ import numpy as np
 from rulegen.trees.bins import MISSING_BIN
 from rulegen.trees.criteria import beats
 from rulegen.trees.histograms import Members, Rows
-from rulegen.trees.kernels import subroutine
+from rulegen.trees.kernels import signed, subroutine, unsigned
 from rulegen.trees.nodes import NONE, Floats, Integers, Records, branch_of, sole_branch
 from rulegen.trees.search import CLASSES, ORDERED, ROW_DUST, ROWS, WEIGHT, Scratch
 from rulegen.trees.settings import BEST, FRACTIONAL, GAIN_RATIO
@@ -50,14 +50,14 @@ def read_cells(
     `present` gives the class of each place in a line.
     """
     cells, bins = scratch.cells, scratch.bins
-    last = np.uint64(histogram.shape[1] - 1)
-    line = np.uint64(0)
-    for index in range(np.uint64(listed)):
+    last = unsigned(histogram.shape[1] - 1)
+    line = unsigned(0)
+    for index in range(unsigned(listed)):
         code = bins[index]
-        cell = np.uint64(origin + code)
+        cell = unsigned(origin + code)
         weight = 0.0
-        for place in range(np.uint64(CLASSES), np.uint64(width)):
-            label = np.uint64(present[place])
+        for place in range(unsigned(CLASSES), unsigned(width)):
+            label = unsigned(present[place])
             cells[line, place] = histogram[cell, label]
             weight += histogram[cell, label]
             if clear:
@@ -66,8 +66,8 @@ def read_cells(
         if clear:
             histogram[cell, last] = 0.0
         cells[line, ROWS], cells[line, WEIGHT], bins[line] = rows, weight, code
-        line += np.uint64((rows > ROW_DUST) | (code == MISSING_BIN))
-    return np.int64(line) - 1  # type: ignore[return-value]
+        line += unsigned((rows > ROW_DUST) | (code == MISSING_BIN))
+    return signed(line) - 1
 
 
 @subroutine
@@ -175,14 +175,14 @@ def weigh_children(
     """
     codes, classes, row_weights = data
     rows, shares = members
-    column, first_child = np.uint64(node.column), node.first_child
+    column, first_child = unsigned(node.column), node.first_child
     waiting = 0
     # Rows whose value is known come first, as they decide how the others are shared.
     for sharing in range(2):
-        for member in range(np.uint64(start), np.uint64(end)):
+        for member in range(unsigned(start), unsigned(end)):
             row = rows[member]
-            code = np.int64(codes[column, row])
-            label = np.uint64(classes[row])
+            code = signed(codes[column, row])
+            label = unsigned(classes[row])
             share = shares[member] if len(shares) else 1.0
             if code == MISSING_BIN and strategy == FRACTIONAL:
                 waiting += 1
@@ -198,7 +198,7 @@ def weigh_children(
             taken[member] = low
             weight = row_weights[row] if len(row_weights) else 1.0
             for branch in range(low, low + 1) if low != NONE else range(node.branches):
-                child = np.uint64(first_child + branch)
+                child = unsigned(first_child + branch)
                 part = share if low != NONE else share * nodes[child].share
                 weights[child, label] += part * weight
                 nodes[child].rows += part
@@ -243,12 +243,12 @@ def deal(
 ) -> None:
     """Copy each member to the `end` of the children that take it."""
     rows, shares = members
-    for member in range(np.uint64(start), np.uint64(end)):
+    for member in range(unsigned(start), unsigned(end)):
         low = taken[member]
         for branch in range(low, low + 1) if low != NONE else range(node.branches):
             share = 1.0 if low != NONE else nodes[node.first_child + branch].share
             if share > 0:
-                place = np.uint64(children[branch].end)
+                place = unsigned(children[branch].end)
                 children[branch].end += 1
                 rows[place] = rows[member]
                 if len(shares):

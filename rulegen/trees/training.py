@@ -42,7 +42,7 @@ class Training:
         if self.costs is None or not self.costs.any():
             return np.ones(len(self.labels))
         at_stake = self.costs.sum(axis=1)
-        return np.maximum(at_stake / at_stake.max(), _LEAST_FACTOR)
+        return np.asarray(np.maximum(at_stake / at_stake.max(), _LEAST_FACTOR))
 
     def take(self, rows: NDArray[np.integer[Any]]) -> Self:
         """Return some rows, by index, in the same bins and with the same labels."""

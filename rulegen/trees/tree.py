@@ -59,8 +59,8 @@ class Tree:
     def losses(self) -> Floats:
         """[node, class]: the weighted errors, or their cost, if the node predicted the class."""
         if self.costs is None:
-            return self.weights.sum(axis=1, keepdims=True) - self.weights
-        return np.einsum("na,ap->np", self.weights, self.costs)
+            return np.asarray(self.weights.sum(axis=1, keepdims=True) - self.weights)
+        return np.asarray(np.einsum("na,ap->np", self.weights, self.costs))
 
     @cached_property
     def label(self) -> NDArray[np.intp]:
@@ -100,7 +100,7 @@ class Tree:
         test = self.nodes[node]
         count = self.bin_counts[test["column"]]
         if test["routes"] == NONE:
-            branches = (np.arange(count) > test["cut"]).astype(np.int16)
+            branches: Integers = (np.arange(count) > test["cut"]).astype(np.int16)
         else:
             branches = self.routes[test["routes"] :][:count].copy()
         branches[MISSING_BIN] = test["missing"]
@@ -109,7 +109,7 @@ class Tree:
     def allowed(self, child: int) -> NDArray[np.bool_]:
         """Return which bins of its parent's column lead to a node."""
         parent = self.parent[child]
-        return np.equal(self.branch_by_bin(parent), child - self.first_child[parent])
+        return np.asarray(self.branch_by_bin(parent) == child - self.first_child[parent])
 
     def leaves(self, codes: Codes) -> NDArray[np.int32]:
         """Return the leaf that each row ends in."""
@@ -126,7 +126,7 @@ class Tree:
     def _route(
         self, codes: Codes, spans: NDArray[np.int32]
     ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        codes = np.require(codes, requirements="CW")
+        codes = np.require(codes, requirements=["C", "W"])
         rows = codes.shape[1]
         leaves = np.empty(rows, np.int32)
         step = max(_TASK_ROWS, -(-rows // _TASKS))
@@ -146,7 +146,8 @@ class Tree:
         """Return, by node and class, the weight of rows that end in the given leaves."""
         cells = np.multiply(leaves, self.weights.shape[1], dtype=np.intp)
         cells += classes
-        totals = np.bincount(cells, weights, self.weights.size).reshape(self.weights.shape)
+        sums = np.bincount(cells, weights, self.weights.size)
+        totals = sums.astype(np.float64).reshape(self.weights.shape)
         for level in reversed(self.levels[1:]):
             np.add.at(totals, self.parent[level], totals[level])
         return totals

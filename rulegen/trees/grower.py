@@ -1,0 +1,169 @@
+"""One run of the builder: its settings as kernels take them, and its memory."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rulegen.trees.bins import FEW_VALUES
+from rulegen.trees.builder import OUT_OF_ROOM, Layout, Limits, Workspace, build
+from rulegen.trees.histograms import GROUP, Members, Rows, splitting_rows
+from rulegen.trees.nodes import NODE, NONE, Floats, Integers, Records
+from rulegen.trees.search import (
+    CLASSES,
+    FINDING,
+    ROW_DUST,
+    Method,
+    Scratch,
+    column_kinds,
+    make_method,
+    make_scratch,
+)
+from rulegen.trees.settings import Settings
+from rulegen.trees.splitting import PENDING, Findings
+from rulegen.trees.training import Training
+from rulegen.trees.tree import Tree
+
+_UNLIMITED = 1 << 40
+_STORED_CELLS = 1 << 22  # of all the histograms that one thread stores
+_PASSING_CELLS = 1 << 18
+_USUAL_NODES = 1 << 18
+_BAGGED_VALUES = 4  # a tree on random columns tries every partition of only so many values
+
+
+class Part(NamedTuple):
+    """A leaf that is yet to be grown."""
+
+    node: int
+    depth: int
+    members: Members
+    rows: float
+    weights: Floats  # by class
+    squares: float  # the sum of the rows' squared weights
+    histogram: Floats | None = None
+
+
+class Run(NamedTuple):
+    """A tree, and the memory that tells of its last split."""
+
+    tree: Tree
+    members: Members
+    children: Records
+    findings: Findings
+    scratch: Scratch
+
+
+@dataclass(frozen=True)
+class Grower:
+    data: Rows
+    classes: int
+    bin_counts: Integers
+    method: Method
+    limits: Limits
+    layout: Layout
+
+    @classmethod
+    def of(cls, training: Training, settings: Settings) -> Self:
+        counts, classes = training.binned.bin_counts, len(training.labels)
+        columns, widest = len(counts), int(counts.max(initial=1))
+        tried = int(min(settings.columns_per_node or columns, columns))
+        offsets = np.concatenate(((0,), counts.cumsum()))
+        stored = int(offsets[-1]) * (classes + 1)
+        group = max(1, min(GROUP, tried, _PASSING_CELLS // (widest * (classes + 1))))
+        # Each stored histogram but the first is of at most half the rows of the one before.
+        slots = training.rows.bit_length() if 0 < tried == columns else 0
+        layout = Layout(
+            column_kinds(training.binned),
+            offsets,
+            np.arange(columns) % group * widest,
+            group,
+            slots=min(slots, _STORED_CELLS // max(stored, 1)),
+            large=stored // max(columns, 1) + 1,
+        )
+        limits = Limits(
+            _UNLIMITED if settings.max_depth is None else min(int(settings.max_depth), _UNLIMITED),
+            max(settings.min_split, 2 * settings.min_leaf) - ROW_DUST,
+            float(settings.min_gain),
+            int(settings.max_nodes or _UNLIMITED),
+            tried,
+            int(settings.seed) * 0x9E3779B97F4A7C15 % (1 << 63),
+        )
+        method = make_method(settings, FEW_VALUES if tried == columns else _BAGGED_VALUES)
+        return cls(splitting_rows(training), classes, counts, method, limits, layout)
+
+    def root(self, members: Members) -> Part:
+        _, classes, weights = self.data
+        is_all = len(members.rows) == len(classes) and (members.shares == 1).all()
+        rows = slice(None) if is_all else members.rows
+        shares = members.shares if len(members.shares) else None
+        size = squares = len(members.rows) if shares is None else float(shares.sum())
+        parts = shares
+        if len(weights):
+            parts = weights[rows] if shares is None else weights[rows] * shares
+            squares = float((parts * weights[rows]).sum())
+        by_class = np.bincount(classes[rows], parts, self.classes).astype(np.float64)
+        return Part(0, 0, members, size, by_class, squares)
+
+    def run(self, part: Part, levels: int = _UNLIMITED) -> Run:
+        """Grow a part by at most some levels."""
+        room = 1
+        while (run := self._try(part, levels, room)) is None:
+            room *= 4
+        return run
+
+    def split(self, part: Part) -> tuple[Tree, list[Part]]:
+        """Split a part once, and return the children too if they may be split."""
+        tree, members, children, *_ = self.run(part, levels=1)
+        depth = part.depth + 1
+        count = len(tree) - 1 if depth < self.limits.depth else 0
+        spans = children[:count][["start", "end", "squares"]].tolist()
+        return tree, [
+            Part(i, depth, members.copy_of(start, end), tree.sizes[i], tree.weights[i], squares)
+            for i, (start, end, squares) in enumerate(spans, 1)
+            if end > start
+        ]
+
+    def _try(self, part: Part, levels: int, room: int) -> Run | None:
+        """Run the builder, unless `room` times the usual memory proves too little."""
+        size, classes = len(part.members.rows), self.classes
+        limits = self.limits._replace(depth=min(self.limits.depth - part.depth, levels))
+        layout = self.layout._replace(slots=min(self.layout.slots, levels))
+        columns, stored = len(layout.kinds), int(layout.offsets[-1])
+        widest = int(self.bin_counts.max(initial=1))
+
+        is_shared = len(part.members.shares) > 0
+        half = (3 * size + 64) * room if is_shared else size
+        members = Members(np.empty(2 * half, np.uint32), np.empty(2 * half * is_shared))
+        members.rows[:size] = part.members.rows
+        members.shares[: len(part.members.shares)] = part.members.shares
+        most_branches = 2 + widest * self.method.multiway
+        node_room = min(min(2 * size, _USUAL_NODES) * room + most_branches, limits.nodes)
+        nodes, weights = np.empty(node_room, NODE), np.empty((node_room, classes))
+        nodes[0] = (NONE, 0, 0, 0, 0, NONE, NONE, 0, part.rows, 1.0)
+        weights[0] = part.weights
+        routes = np.empty(16 * node_room * room, np.int16)
+
+        work = Workspace(
+            np.zeros((layout.slots * stored + layout.group * widest, classes + 1)),
+            np.arange(columns),
+            np.empty(CLASSES + classes, np.int64),
+            np.zeros(widest // 62 + 4, np.int64),
+            np.empty(2 * half, np.int16),
+            np.empty(node_room + 1, PENDING),
+            np.empty(most_branches, PENDING),
+        )
+        work.stack[0] = (0, 0, size, 0, part.squares, NONE if part.histogram is None else 0, NONE)
+        if part.histogram is not None:
+            work.histograms[:stored] = part.histogram
+        findings = Findings(
+            np.zeros(columns, FINDING),
+            np.empty(stored, np.int8),
+            np.empty((columns, classes), np.int64),
+        )
+        scratch = make_scratch(min(widest, size + 1), classes, self.method.exhaustive_values)
+        memory = work, scratch, findings, nodes, weights, routes
+        count, routed = build(self.data, members, self.method, limits, layout, *memory, levels == 1)
+        if count == OUT_OF_ROOM:
+            return None
+        grown = nodes[:count].copy(), weights[:count].copy(), routes[:routed].copy()
+        return Run(Tree(*grown, self.bin_counts), members, work.children, findings, scratch)
