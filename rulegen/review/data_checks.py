@@ -9,9 +9,9 @@ from rulegen.engines.operations import tally
 from rulegen.errors import RulegenError, nearest
 from rulegen.review.findings import Subject, named
 from rulegen.review.optional_data import has_column
-from rulegen.review.unseen_values import find_unseen, nearest_value
+from rulegen.review.unseen_values import find_unseen, suggest
 from rulegen.rules.checksum import is_stale
-from rulegen.rules.model import Among, Counts, Value
+from rulegen.rules.model import Among, Counts
 from rulegen.rules.printing import format_name, format_value
 from rulegen.scoring.tally import Tally, rule_counts
 
@@ -57,18 +57,18 @@ def _unseen_values(subject: Subject, source: Source, absent: list[str]) -> Itera
         if (column, value) in unseen:
             name, shown = brief(format_name(column)), brief(format_value(value))
             message = f"{name} is never {shown} in {source.name}"
-            yield Diagnostic("unseen-value", message, span, _suggest(unseen[column, value]))
+            yield Diagnostic("unseen-value", message, span, unseen[column, value])
 
 
 def _unseen_labels(subject: Subject, counted: Tally, source: str) -> Iterator[Diagnostic]:
     actual = sorted({group.actual for group in counted if group.actual is not None})
     given = {rule.label for rule in subject.rules.all_rules} if actual else set()
-    near = {label: nearest_value(label, actual) for label in given.difference(actual)}
+    advice = {label: suggest(label, actual) for label in given.difference(actual)}
     target = brief(format_name(subject.rules.target.name))
     for rule, spans in zip(subject.rules.all_rules, subject.spans.rules, strict=True):
-        if rule.label in near:
+        if rule.label in advice:
             message = f"{target} is never {brief(format_value(rule.label))} in {source}"
-            yield Diagnostic("unseen-label", message, spans.label, _suggest(near[rule.label]))
+            yield Diagnostic("unseen-label", message, spans.label, advice[rule.label])
 
 
 def _idle_rules(subject: Subject, counted: Tally, source: str) -> Iterator[Diagnostic]:
@@ -107,9 +107,3 @@ def _has_drifted(then: Counts, now: Counts) -> bool:
     pooled = (then.right + now.right) / (then.support + now.support)
     error = sqrt(pooled * (1 - pooled) * (1 / then.support + 1 / now.support))
     return any(gap >= least and gap >= errors * error for least, errors in _DRIFTS)
-
-
-def _suggest(near: Value | None) -> str:
-    if near is None:
-        return "Check the spelling. Nothing like it was found."
-    return f"The nearest that occurs is {brief(format_value(near))}."

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import Any
 
+from rulegen.data.notes import counted
 from rulegen.review.findings import named
 from rulegen.review.movement import Move, Movement
 from rulegen.rules.comparison import Comparison, Region
@@ -46,7 +47,7 @@ def _headline(comparison: Comparison) -> str:
         return "Same: every possible row gets the same label."
     if comparison.verdict == "undecided":
         return "Undecided: the search ran out of steps before it found a difference or a proof."
-    regions = _counted(len(comparison.regions), "region")
+    regions = counted(len(comparison.regions), "region")
     rest = "" if comparison.complete else ", and maybe in more (--limit shows more)"
     return f"Different: the label changes in {regions}{rest}."
 
@@ -58,7 +59,7 @@ def _region(region: Region) -> Iterator[str]:
     for group in region.unless[:_EXCEPTIONS_SHOWN]:
         yield f"  unless {_all_of(group)}"
     if hidden := region.unless[_EXCEPTIONS_SHOWN:]:
-        yield f"  and {_counted(len(hidden), 'more exception')} (--json has all)"
+        yield f"  and {counted(len(hidden), 'more exception')} (--json has all)"
     cells = (
         format_name(column) + (" is missing" if value is None else f" = {format_value(value)}")
         for column, value in region.witness.items()
@@ -71,7 +72,7 @@ def _movement(movement: Movement) -> Iterator[str]:
     share = movement.changed / max(movement.rows, 1)
     yield (
         f"On {movement.source}, the label changes in {movement.changed:,} of "
-        f"{_counted(movement.rows, 'row')} ({share:.1%})."
+        f"{counted(movement.rows, 'row')} ({share:.1%})."
     )
     by_labels: dict[str, list[Move]] = {}
     totals: Counter[str] = Counter()
@@ -79,7 +80,7 @@ def _movement(movement: Movement) -> Iterator[str]:
         by_labels.setdefault(_labels(move), []).append(move)
         totals[_labels(move)] += move.rows
     for labels, rows in totals.most_common():
-        yield f"  {labels}: {_counted(rows, 'row')}"
+        yield f"  {labels}: {counted(rows, 'row')}"
         for move in by_labels[labels][:_MOVES_SHOWN]:
             yield f"    {_rules(move)}: {move.rows:,}"
         if hidden := by_labels[labels][_MOVES_SHOWN:]:
@@ -104,10 +105,6 @@ def _ends(change: Region | Move) -> dict[str, Any]:
 
 def _all_of(conditions: Iterable[Condition]) -> str:
     return " and ".join(map(format_condition, conditions))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _plain(value: Value | None) -> Value | None:

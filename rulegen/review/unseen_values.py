@@ -1,53 +1,91 @@
 """Which of the values that rules name never occur in a table, and what occurs instead."""
 
-from collections.abc import Collection, Iterable, Mapping
-from datetime import date, timedelta
-from itertools import islice
+from bisect import bisect
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
 
 from rulegen.data.source import Source
 from rulegen.data.table import CodedColumn, TableColumn
+from rulegen.dsl.diagnostics import brief
 from rulegen.errors import nearest
+from rulegen.review.findings import listed
 from rulegen.rules.model import ColumnType, Value
+from rulegen.rules.printing import format_value
 
-# These bound the search for a suggestion only. Whether a value occurs is always exact.
-_MOST_CANDIDATES = 20_000
-_MOST_COMPARISONS = 200_000
+_EPOCH = date(1970, 1, 1).toordinal()
+
+# These bound the search for a likely spelling only. Whether a value occurs is always exact.
+_MOST_SPELLINGS = 5_000
+_MOST_COMPARISONS = 100_000
 
 
 def find_unseen(
     source: Source, types: Mapping[str, ColumnType], named: Iterable[tuple[str, Value]]
-) -> dict[tuple[str, Value], Value | None]:
-    """Map each (column, value) that never occurs to the nearest value that does, if any is near.
+) -> dict[tuple[str, Value], str]:
+    """Map each (column, value) that never occurs to a sentence on what occurs instead.
 
     Reading stops as soon as all have been met, which is usually in the first batch.
     """
-    wanted: dict[str, set[Value]] = {}
+    searches: dict[str, _Search] = {}
     for column, value in named:
-        wanted.setdefault(column, set()).add(value)
-    candidates: dict[str, set[Value]] = {column: set() for column in wanted}
-    for batch in source.batches({column: types[column] for column in wanted}) if wanted else ():
-        for column, values in wanted.items():
-            if values:
-                present = _distinct(batch.table.columns[column])
-                values.difference_update(present)
-                room = _MOST_CANDIDATES - len(candidates[column])
-                candidates[column].update(islice(present, room))
-        if not any(wanted.values()):
+        searches.setdefault(column, _Search()).unmet[value] = []
+    for batch in source.batches({column: types[column] for column in searches}) if searches else ():
+        for column, search in searches.items():
+            if search.unmet:
+                search.meet(_distinct(batch.table.columns[column]))
+        if not any(search.unmet for search in searches.values()):
             break
-    unseen = {}
-    for column, values in wanted.items():
-        share = sorted(candidates[column])[: _MOST_COMPARISONS // max(len(values), 1)]
-        unseen |= {(column, value): nearest_value(value, share) for value in values}
-    return unseen
+    return {
+        (column, value): suggest(value, search.candidates(value))
+        for column, search in searches.items()
+        for value in search.unmet
+    }
 
 
-def nearest_value(value: Any, known: Collection[Any]) -> Value | None:
-    if isinstance(value, str):
-        return nearest(value, known)
-    return min(known, key=lambda other: abs(other - value), default=None)
+def suggest(value: Any, known: Sequence[Any]) -> str:
+    if not known:
+        return "The column holds no value at all."
+    if not isinstance(value, str):
+        closest = min(known, key=lambda other: abs(other - value))
+        return f"The nearest that occurs is {format_value(closest)}."
+    if meant := nearest(value, known):
+        return f"Did you mean {brief(format_value(meant))}?"
+    return f"Values that occur include {listed([brief(format_value(v)) for v in known[:5]])}."
+
+
+class _Search:
+    """The search through one column, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.unmet: dict[Any, list[Any]] = {}  # each with its neighbours in sorted order so far
+        self._spellings: dict[str, str] = {}  # by their folded case
+
+    def meet(self, present: Sequence[Any]) -> None:
+        """Take in a batch's sorted, distinct values."""
+        for value, neighbours in list(self.unmet.items()):
+            self.unmet[value] = _around(value, sorted({*neighbours, *_around(value, present)}))
+            if value in self.unmet[value]:
+                del self.unmet[value]
+        if folded := {value.casefold() for value in self.unmet if isinstance(value, str)}:
+            for text in present:
+                if len(self._spellings) < _MOST_SPELLINGS or text.casefold() in folded:
+                    self._spellings.setdefault(text.casefold(), text)
+
+    def candidates(self, value: Any) -> list[Any]:
+        if not isinstance(value, str):
+            return self.unmet[value]
+        if value.casefold() in self._spellings:
+            return [self._spellings[value.casefold()]]
+        share = list(self._spellings.values())[: _MOST_COMPARISONS // len(self.unmet)]
+        return sorted({*share, *self.unmet[value]})
+
+
+def _around(value: Any, ordered: Sequence[Any]) -> list[Any]:
+    place = bisect(ordered, value)
+    return list(ordered[max(place - 1, 0) : place + 1])
 
 
 def _distinct(column: TableColumn) -> list[Value]:
@@ -56,4 +94,6 @@ def _distinct(column: TableColumn) -> list[Value]:
     numbers = np.unique(column.values[~np.isnan(column.values)]).tolist()
     if column.type == "number":
         return list(numbers)
-    return [date(1970, 1, 1) + timedelta(days) for days in numbers]
+    days = (_EPOCH + int(number) for number in numbers)
+    # Arrow and databases hold days that no rule can name.
+    return [date.fromordinal(day) for day in days if 1 <= day <= date.max.toordinal()]

@@ -83,7 +83,7 @@ class _Draft:
         self._entries = entries
         boxes, labels = [entry.box.copy() for entry in entries], (entry.label for entry in entries)
         self._index = BoxIndex(self._space, boxes, labels, self._budget)
-        self._kept = self._index.possible
+        self._kept: int = self._index.possible
 
     def _rules(self) -> Iterator[tuple[int, Entry]]:
         for number in members(self._kept & below(len(self._entries) - 1)):

@@ -57,7 +57,7 @@ def _best_default(rules: RuleSet, space: Space, budget: Budget) -> Label:
 
 def _rebuild(rules: RuleSet, space: Space, entries: list[Entry]) -> RuleSet:
     *kept, last = entries
-    boxes = {entry.origin: entry.box for entry in kept} | {len(rules.rules): {}}
+    boxes = {entry.origin: entry.box for entry in kept} | {len(rules.rules): last.box}
     rewritten: dict[int, Rule] = {}
     orphans: list[str] = []  # the comments of removed rules, which go to the next rule that stays
     for number, rule in enumerate(rules.all_rules):

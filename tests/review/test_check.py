@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from support.brute_force import HEADER, written
 
@@ -180,10 +181,21 @@ def test_values_and_labels_that_never_occur():
     path = save('colour in ("gren", "red") then "A"', 'x = 7 then "a"', 'x != 1 then "a"')
     found = rulegen.check(path, table("1,red,a", "6,green,b", "2,blue,b"), ignore="needless-rule")
     assert [(*pair, p.help) for pair, p in zip(brief(found), found, strict=True)] == [
-        ("unseen-value", '"gren"', 'The nearest that occurs is "green".'),
-        ("unseen-label", '"A"', 'The nearest that occurs is "a".'),
+        ("unseen-value", '"gren"', 'Did you mean "green"?'),
+        ("unseen-label", '"A"', 'Did you mean "a"?'),
         ("idle-rule", "r2", found[2].help),
         ("unseen-value", "7", "The nearest that occurs is 6."),
+    ]
+
+
+def test_suggestions_in_columns_of_many_values():
+    rows = (f"{n / 2},name{n},a" for n in range(20_000))
+    path = save('x = 9000.6 and colour in ("NAME9999", "name9998x", "?!", "name9997") then "a"')
+    assert [p.help for p in rulegen.check(path, table(*rows, "0,,b")) if "value" in p.code] == [
+        "The nearest that occurs is 9000.5.",
+        'Did you mean "name9999"?',
+        'Did you mean "name9998"?',
+        'Values that occur include "name0", "name1", "name10", "name100" and "name1000".',
     ]
 
 
@@ -197,6 +209,12 @@ def test_dates_and_booleans_that_never_occur():
     path = save('day != 2024-01-31 and member != true then "a"')
     found = rulegen.check(path, table("2024-02-02,false", "2023-01-01,", header="day,member"))
     assert [problem.help.split()[-1] for problem in found] == ["2024-02-02.", "false."]
+
+
+def test_days_beyond_the_calendar():
+    rows = pa.table({"day": pa.array([5_000_000, 0], pa.date32())})
+    [found] = rulegen.check(written("day != 2024-01-31 -> a"), rows)
+    assert found.help.endswith("1970-01-01.")
 
 
 def test_a_column_that_the_data_lacks():
@@ -232,4 +250,4 @@ def test_no_numeric_library_loads_without_data(command):
 
 def test_every_code_is_documented():
     page = (ROOT / "docs/reviewing.md").read_text()
-    assert re.findall(r"^\| `([a-z-]+)` \|", page, re.M) == list(CODES)
+    assert re.findall(r"^\| `([a-z-]+)` \|", page.partition("## diff")[0], re.M) == list(CODES)

@@ -1,6 +1,8 @@
 import json
+import sqlite3
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support.brute_force import written
 
@@ -72,10 +74,6 @@ def test_a_difference_that_the_data_never_meets_still_exits_1(cli):
 
 
 def test_a_database_gives_the_same_counts():
-    import sqlite3
-
-    import pandas as pd
-
     connection = sqlite3.connect("t.db")
     pd.read_csv("t.csv").to_sql("t", connection, index=False)
     connection.close()
