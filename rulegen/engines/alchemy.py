@@ -42,6 +42,10 @@ class AlchemyEngine(Engine):
     def stored(self, description: Any) -> Stored:
         """Say how a column is held, given its entry in a cursor's description."""
 
+    def abandon(self, connection: sqlalchemy.Connection, cursor: Any) -> None:
+        """Give up on a result without waiting for the rest of its rows."""
+        cursor.close()
+
     def columns(self, relation: str, table: str | None) -> list[tuple[str, Stored]]:
         # Streaming makes PostgreSQL refuse a --query that holds more than one statement.
         with self._result(f"SELECT * FROM {relation} t LIMIT 0", stream=True) as result:
@@ -74,10 +78,11 @@ class AlchemyEngine(Engine):
                 result = connection.exec_driver_sql(
                     sql, execution_options={"stream_results": stream}
                 )
+                cursor = result.cursor
                 try:
                     yield result
                 except BaseException:
-                    connection.invalidate()  # or the driver reads the remaining rows
+                    self.abandon(connection, cursor)
                     raise
                 result.close()
             except DBAPIError as error:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, make_url
+from sqlalchemy import URL, Connection, make_url
 
 from rulegen.engines.alchemy import AlchemyEngine
 from rulegen.engines.engine import Stored
@@ -87,6 +87,12 @@ class MySQL(AlchemyEngine):
 
     def url(self, address: Address) -> URL:
         return _server_url(address, "mysql", "pymysql", charset="utf8mb4")
+
+    def abandon(self, connection: Connection, cursor: Any) -> None:
+        # Only hanging up stops the server, and PyMySQL would go on to read from the closed socket.
+        if result := getattr(cursor, "_result", None):
+            result.unbuffered_active = False
+        connection.invalidate()
 
     def stored(self, description: Any) -> Stored:
         is_one_wide = description[3] == 1

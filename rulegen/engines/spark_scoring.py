@@ -15,8 +15,7 @@ _PLACE = "rulegen_rule_place"
 
 
 def scored_spark_frame(rules: RuleSet, outputs: Outputs, frame: DataFrame) -> DataFrame:
-    taken = {name.lower() for name in outputs}
-    refuse_clash(Spark.name, (name for name in frame.columns if name.lower() in taken))
+    refuse_clash(Spark.name, frame.columns, outputs)
     actual = match_names(Spark.name, (c.name for c in rules.tested_columns), frame.columns)
     cells = {name: SPARK.identifier(own) for name, own in actual.items()}
     placed = frame.withColumn(_PLACE, functions.expr(rule_place(rules, SPARK, cells)))

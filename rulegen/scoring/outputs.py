@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from rulegen.data.names import folded
 from rulegen.data.notes import listed
 from rulegen.errors import RulegenError
 from rulegen.rules.model import RuleSet
@@ -25,9 +26,10 @@ def outputs_of(rules: RuleSet, prefix: str, why: bool) -> Outputs:
     return {prefix + name: values for name, values in outputs.items()}
 
 
-def refuse_clash(source: str, clashing: Iterable[str]) -> None:
-    """Stop if there are any input columns that have the name of an output."""
-    if names := list(clashing):
+def refuse_clash(source: str, inputs: Iterable[str], outputs: Outputs) -> None:
+    """Letter case does not tell names apart here, since many readers of the result ignore it."""
+    taken = set(map(folded, outputs))
+    if names := [name for name in inputs if folded(name) in taken]:
         raise RulegenError(
             f"{source}: the output would repeat the input's {listed(names)}. "
             "Rename the output columns with --prefix, as in --prefix new_."

@@ -22,7 +22,7 @@ _COMMA, _QUOTE, _NOTHING = from_strings([",", '"', ""])
 
 
 def write_scored(rules: RuleSet, outputs: Outputs, source: Source, stream: BinaryIO) -> None:
-    refuse_clash(source.name, filter(outputs.__contains__, source.column_names))
+    refuse_clash(source.name, source.column_names, outputs)
     types = {column.name: column.type for column in rules.tested_columns}
     decide, near_misses = Decider(rules), NearMisses([rules])
     endings = from_strings([_line(values) for values in zip(*outputs.values(), strict=True)])
