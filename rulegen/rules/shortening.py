@@ -40,6 +40,8 @@ class _Draft:
     widening: every row keeps its label, and earlier entries only cover more than the index says.
     """
 
+    _kept: int  # the entries not yet removed
+
     def __init__(self, space: Space, entries: Sequence[Entry], budget: Budget) -> None:
         self._space = space
         self._budget = budget
@@ -83,7 +85,7 @@ class _Draft:
         self._entries = entries
         boxes, labels = [entry.box.copy() for entry in entries], (entry.label for entry in entries)
         self._index = BoxIndex(self._space, boxes, labels, self._budget)
-        self._kept: int = self._index.possible
+        self._kept = self._index.possible
 
     def _rules(self) -> Iterator[tuple[int, Entry]]:
         for number in members(self._kept & below(len(self._entries) - 1)):
