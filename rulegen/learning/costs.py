@@ -18,7 +18,7 @@ _LABELS_SHOWN = 10
 def cost_matrix(
     costs: Mapping[tuple[Any, Any], float] | Sequence[str] | None, labels: Sequence[Label]
 ) -> NDArray[np.float64] | None:
-    """Return the costs by [actual, predicted], given as texts or as `{(actual, predicted): cost}`."""
+    """Return the costs by [actual, predicted], from texts or `{(actual, predicted): cost}`."""
     if not costs:
         return None
     matrix = 1 - np.eye(len(labels))

@@ -5,12 +5,12 @@ from itertools import accumulate
 from typing import Any
 
 from rulegen.data.source import Source
-from rulegen.data.training import prepare, wanted_columns
+from rulegen.data.training import wanted_columns
 from rulegen.engines.locations import is_url
 from rulegen.engines.opening import is_spark_frame
 from rulegen.engines.sampling import draw_sample
 from rulegen.errors import RulegenError
-from rulegen.learning.material import Material, material_of
+from rulegen.learning.material import Material, material_of, prepared_from
 from rulegen.learning.options import Options, check_number, listed
 
 ROW_BUDGET = 1_000_000
@@ -38,15 +38,15 @@ def gather(
     data: Any, source: Source, target: str, options: Options, budget: int | None
 ) -> Material:
     """Read `source`, which was opened from `data`."""
-    choices: dict[str, Any] = {"types": options.declared_types, "weight": options.weight}
-    wanted = wanted_columns(source, target, ignore=listed(options.ignore), **choices)
+    types, ignore = options.declared_types, listed(options.ignore)
+    wanted = wanted_columns(source, target, types=types, ignore=ignore, weight=options.weight)
     target = source.resolve([str(target)])[str(target)]
     if _may_be_large(data) and _needs_streaming(source, target, len(wanted), budget):
         from rulegen.learning.streaming import stream
 
         return stream(source, wanted, target, options)
     table, weights, total = draw_sample(source, target, wanted, budget, options.seed)
-    prepared = prepare(table, target, keep_case=options.keep_case, **choices)
+    prepared = prepared_from(table, target, options)
     return material_of(prepared, options, is_sample=total > table.rows, stands_for=weights)
 
 

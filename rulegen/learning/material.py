@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from rulegen.data.table import CodedColumn, OrderedColumn, Table, TableColumn
 from rulegen.data.training import Training as Prepared
+from rulegen.data.training import prepare
 from rulegen.learning.costs import cost_matrix
 from rulegen.learning.options import COMPACT, Options
 from rulegen.rules.model import Counts, RuleSet
@@ -66,6 +67,11 @@ def binning(options: Options) -> dict[str, Any]:
     if options.algorithm == COMPACT:
         return {}
     return {"exact": options.exact, "most_values": TREE_VALUES}
+
+
+def prepared_from(table: Table, target: str, options: Options) -> Prepared:
+    types, weight, keep_case = options.declared_types, options.weight, options.keep_case
+    return prepare(table, target, types=types, weight=weight, keep_case=keep_case)
 
 
 def material_of(

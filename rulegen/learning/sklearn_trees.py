@@ -1,14 +1,15 @@
 """A fitted scikit-learn tree as rules."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulegen.errors import RulegenError
+from rulegen.errors import RulegenError, did_you_mean
 from rulegen.rules.model import (
     DEFAULT_RULE,
+    Among,
     Bound,
     Column,
     ColumnType,
@@ -38,12 +39,14 @@ def from_sklearn(
     feature_names: Sequence[str] | None = None,
     target: str = "target",
     *,
+    booleans: Collection[str] = (),
     simplify: bool = True,
 ) -> RuleSet:
     """Return unmeasured rules that predict as a fitted `DecisionTreeClassifier` does on any row.
 
     Columns are named by `feature_names`, else as the tree's training frame named them, else
-    `x0`, `x1` and so on.
+    `x0`, `x1` and so on. To the tree they are all numbers; `booleans` names those that will hold
+    true and false, as dummy columns do.
     """
     if not (hasattr(fitted_tree, "tree_") and hasattr(fitted_tree, "classes_")):
         raise RulegenError(
@@ -53,16 +56,20 @@ def from_sklearn(
     if fitted_tree.n_outputs_ != 1:
         raise RulegenError(f"the tree predicts {fitted_tree.n_outputs_} targets; rules have one.")
     names = _column_names(fitted_tree, feature_names, target)
+    for name in sorted(set(booleans) - set(names)):
+        raise RulegenError(f"the tree has no column {name!r}.{did_you_mean(name, names)}")
+    types: list[ColumnType] = ["boolean" if name in booleans else "number" for name in names]
     target_type, labels = _labels(fitted_tree.classes_)
     nodes = fitted_tree.tree_
     classes, sizes = nodes.value[:, 0].argmax(axis=1), nodes.n_node_samples
 
-    rules, counts = [], []
+    rules: list[Rule] = []
+    counts = []
     for leaf, spans in _leaves(nodes):
-        if tests := tuple(t for c, span in spans.items() for t in _conditions(names[c], span)):
+        if tests := tuple(filter(None, (_test(names[c], types[c], s) for c, s in spans.items()))):
             rules.append(Rule(f"r{len(rules) + 1}", tests, labels[classes[leaf]]))
             counts.append(Counts(int(sizes[leaf]), 0))
-    columns = tuple(Column(names[c], "number") for c in np.unique(nodes.feature) if c >= 0)
+    columns = tuple(Column(names[c], types[c]) for c in np.unique(nodes.feature) if c >= 0)
     default = Rule(DEFAULT_RULE, (), labels[classes[0]])
     flat = RuleSet(Column(target, target_type), columns, tuple(rules), default)
     # The leaf sizes only tell simplification which label to make the default.
@@ -125,11 +132,16 @@ def _last_on_the_left(threshold: float) -> float:
     return middle if np.float32(middle) == below else math.nextafter(middle, -math.inf)
 
 
-def _conditions(column: str, span: _Span) -> tuple[Condition, ...]:
+def _test(column: str, kind: ColumnType, span: _Span) -> Condition | None:
     if span.low >= span.high:
-        return (Missing(column),)
+        return Missing(column)
     low = Bound(span.low, False) if math.isfinite(span.low) else None
     high = Bound(span.high, True) if math.isfinite(span.high) else None
-    if low or high:
-        return (Within(column, low, high, span.missing),)
-    return () if span.missing else (Missing(column, negated=True),)
+    if not (low or high):
+        return None if span.missing else Missing(column, negated=True)
+    if kind == "number":
+        return Within(column, low, high, span.missing)
+    values = tuple(value for value in (False, True) if span.low < value <= span.high)
+    if len(values) != 1:
+        raise RulegenError(f"the tree does not split {column!r} as a column of 0 and 1.")
+    return Among(column, values, or_missing=span.missing)

@@ -10,8 +10,8 @@ from rulegen.data.notes import listed
 from rulegen.data.source import Source, Types
 from rulegen.data.table import CodedColumn, OrderedColumn, Table, TableColumn
 from rulegen.data.training import Training as Prepared
-from rulegen.data.training import is_identifier, prepare
-from rulegen.learning.material import Material, binning, material_of
+from rulegen.data.training import is_identifier
+from rulegen.learning.material import Material, binning, material_of, prepared_from
 from rulegen.learning.options import Options
 from rulegen.progress import stage
 from rulegen.trees.binning import bin_batches
@@ -30,11 +30,11 @@ def stream(source: Source, wanted: Types, target: str, options: Options) -> Mate
         and is_identifier(column)
     ]
     wanted = {name: kind for name, kind in wanted.items() if name not in identifiers}
-    prepared: Prepared
+    outcomes: list[Prepared] = []
 
     def labelled_batches() -> Iterator[Table]:
         """Each pass reads the labels anew, since a database may change the order of its rows."""
-        nonlocal prepared
+        outcomes.clear()
         parts: dict[str, list[TableColumn]] = {name: [] for name in outcome}
         rows = 0
         for batch, _ in source.batches(wanted):
@@ -43,13 +43,8 @@ def stream(source: Source, wanted: Types, target: str, options: Options) -> Mate
                 parts[name].append(_own_copy(batch.columns[name]))
             yield _labelled(batch, target)
         columns = {name: _joined(parts.pop(name)) for name in outcome}
-        prepared = prepare(
-            Table(source.name, columns, rows, tuple(source.notes)),
-            target,
-            types=options.declared_types,
-            weight=options.weight,
-            keep_case=options.keep_case,
-        )
+        table = Table(source.name, columns, rows, tuple(source.notes))
+        outcomes.append(prepared_from(table, target, options))
 
     with stage(f"Reading {source.name}"):
         names = [name for name in predictors if name in wanted]
@@ -57,7 +52,7 @@ def stream(source: Source, wanted: Types, target: str, options: Options) -> Mate
     constant = [bins.name for bins in binned.columns if _is_constant(bins)]
     notes = [f"Left out as constant: {listed(constant)}."] * bool(constant)
     notes += [f"Left out as identifiers: {listed(identifiers)}."] * bool(identifiers)
-    prepared = replace(prepared, notes=(*prepared.notes, *notes))
+    prepared = replace(outcomes[0], notes=(*outcomes[0].notes, *notes))
     return material_of(prepared, options, binned=_without(binned, constant))
 
 

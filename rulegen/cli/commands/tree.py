@@ -1,0 +1,43 @@
+from typing import Annotated
+
+import typer
+
+from rulegen.cli.data_options import Data, ReadingOptions, reads_data
+from rulegen.cli.learning_options import LearningOptions, Target, learns
+from rulegen.cli.output import Output, refuse_overwriting, say, showing_progress, write_result
+
+Format = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        metavar="NAME",
+        help="text, svg, dot, mermaid or json. By default as the output file's name ends, or text.",
+    ),
+]
+Explain = Annotated[
+    bool, typer.Option("--explain", help="Add each node's candidate splits and their scores.")
+]
+
+
+@reads_data
+@learns
+def command(
+    data: Data,
+    target: Target,
+    output: Output = None,
+    format_name: Format = None,
+    explain: Explain = False,
+    *,
+    options: LearningOptions,
+    reading: ReadingOptions,
+) -> None:
+    """Grow a decision tree and show it."""
+    refuse_overwriting(output, data)
+    with showing_progress():
+        from rulegen.review.tree_view import choose_format, tree
+
+        format_name = choose_format(format_name, output)
+        view = tree(data, target, explain=explain, **options, **reading)
+        drawing = view.draw(format_name)
+    write_result(drawing, output)
+    say(*view.notes)

@@ -1,0 +1,1 @@
+"""A decision tree as text, SVG, DOT, Mermaid or JSON."""

@@ -1,0 +1,140 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support.example_files import PENGUINS, TENNIS
+
+import rulegen
+from rulegen.learning.costs import cost_matrix
+from rulegen.learning.options import ALGORITHMS, SPECS
+
+LEARN = "learn", TENNIS, "--target", "play"
+every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--max-depth 3", "--max-depth does not apply to the compact algorithm"),
+        ("--max-depth 0", "--max-depth does not apply"),
+        ("--criterion gini", "--criterion does not apply"),
+        ("--prune none", "--prune does not apply"),
+        ("--missing best", "--missing does not apply"),
+        ("--min-leaf 2", "--min-leaf does not apply"),
+        ("--min-gain 0", "--min-gain does not apply"),
+        ("--exact", "--exact does not apply"),
+        ("--no-simplify", "--no-simplify does not apply"),
+        ("--algorithm c45 --max-rules 3", "--max-rules does not apply to the c45 algorithm"),
+        ("--algorithm id3 --max-conditions 3", "--max-conditions does not apply"),
+        ("--algorithm cart --tradeoff", "--tradeoff does not apply"),
+        ("--algorithm c4.5", "Did you mean 'c45'?"),
+        ("--algorithm c45 --criterion phi", "phi"),
+        ("--algorithm c45 --prune pesimistic", "Did you mean 'pessimistic'?"),
+        ("--algorithm c45 --min-leaf 0", "--min-leaf must be a whole number, at least 1"),
+        ("--algorithm c45 --min-gain nan", "--min-gain must be a number"),
+        ("--max-rules -1", "--max-rules must be"),
+        ("--seed -1", "--seed must be"),
+        ("--folds 1", "--folds must be a whole number, at least 2"),
+        ("--folds 15", "more than the number of rows, 14"),
+        ("--tradeoff --folds 0", "--tradeoff needs unseen rows"),
+        ("--sample some", "--sample must be"),
+        ("--sample 0", "--sample must be"),
+        ("--type wind", "write COL=TYPE"),
+        ("--type wind=colour", "must be one of"),
+        ("--cost yes=3", "write ACTUAL:PREDICTED=COST"),
+        ("--cost yes:no=lots", "write ACTUAL:PREDICTED=COST"),
+        ("--cost yes:maybe=2", 'from among "no", "yes"'),
+        ("--cost yes:yes=2", "a right answer costs nothing"),
+        ("--cost yes:no=-1", "must be a number, at least 0"),
+        ("--cost yes:no=inf", "must be a number"),
+        ("--cost yes:no=0 --cost no:yes=0", "every error is free"),
+        ("--ignore wnd", "wind"),
+    ],
+)
+def test_bad_options_are_refused(cli, arguments, message):
+    code, out, err = cli(*LEARN, *arguments.split())
+    assert (code, out) == (2, "")
+    assert message in err
+
+
+def test_a_misspelt_keyword_names_the_nearest():
+    with pytest.raises(TypeError, match="Did you mean 'max_depth'"):
+        rulegen.learn(TENNIS, "play", maxdepth=3)
+
+
+@pytest.mark.parametrize("command", ["learn", "tree"])
+def test_both_commands_and_the_estimator_have_every_option(cli, command):
+    text = cli(command, "--help").out
+    assert all(spec.flag in text for spec in SPECS.values())
+    assert rulegen.RuleClassifier().get_params().keys() == SPECS.keys()
+
+
+def test_flags_and_keywords_mean_the_same(cli):
+    flags = "--algorithm cart --max-depth 3 --no-simplify --exact --balanced --seed 4 --folds 0"
+    lists = "--ignore island --ignore sex --type year=text --cost Adelie:Gentoo=3"
+    out = cli("learn", PENGUINS, "--target", "species", *flags.split(), *lists.split()).out
+    rules = rulegen.learn(
+        PENGUINS,
+        "species",
+        algorithm="cart",
+        max_depth=np.int64(3),
+        simplify=False,
+        exact=True,
+        balanced=True,
+        seed=4,
+        ignore=["island", "sex"],
+        types={"year": "text"},
+        cost={("Adelie", "Gentoo"): 3},
+    )
+    assert out == str(rules)
+    assert "island" not in out
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "place"),
+    [
+        ("<=50K:>50K=4", ("<=50K", ">50K"), (0, 1)),
+        ("12:30:late=4", ("12:30", "late"), (0, 1)),
+        ("1:0=4", (0, 1), (1, 0)),
+        ("2.0 : 0.5 = 4", (0.5, 2), (1, 0)),
+        ("True:false=4", (False, True), (1, 0)),
+    ],
+)
+def test_costs_name_labels_of_any_type(text, labels, place):
+    expected = 1 - np.eye(2)
+    expected[place] = 4
+    assert (cost_matrix([text], labels) == expected).all()
+
+
+def rare_class():
+    """Where x is 1, a quarter of the rows are fraud; elsewhere none is."""
+    y = ["fine"] * 1_800 + ["fine", "fine", "fine", "fraud"] * 50
+    return pd.DataFrame({"x": [0] * 1_800 + [1] * 200, "y": y})
+
+
+@every_algorithm
+@pytest.mark.parametrize(
+    "steering", [{"balanced": True}, {"cost": "fraud:fine=10"}, {"weight": "w"}], ids=str
+)
+def test_steering_gives_a_rare_class_its_rule_and_keeps_true_counts(algorithm, steering):
+    frame = rare_class()
+    if "weight" in steering:
+        frame["w"] = np.where(frame["y"] == "fraud", 10, 1)
+    rules = rulegen.learn(frame, "y", algorithm=algorithm, **steering)
+    assert {rule.label: rule.counts for rule in rules.all_rules} == {
+        "fraud": (200, 50),
+        "fine": (1_800, 1_800),
+    }
+
+
+@every_algorithm
+def test_a_class_without_a_rule_is_named_with_the_option_that_helps(algorithm, capsys):
+    rulegen.learn(rare_class(), "y", algorithm=algorithm, verbose=True, folds=0)
+    assert 'No rule predicts "fraud" (2.5% of rows). --balanced' in capsys.readouterr().err
+    rulegen.learn(rare_class(), "y", algorithm=algorithm, verbose=True, folds=0, balanced=True)
+    assert "No rule predicts" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("limit", [0, 1, 2, 5])
+def test_size_limits_are_hard(limit):
+    assert rulegen.learn(PENGUINS, "island", max_rules=limit).size.rules <= limit
+    assert rulegen.learn(PENGUINS, "island", max_conditions=limit).size.conditions <= limit
