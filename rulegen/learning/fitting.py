@@ -1,8 +1,11 @@
-"""From training rows to unmeasured rules, by the chosen algorithm."""
+"""From training rows to rules, by the chosen algorithm."""
 
 from dataclasses import replace
 
+from rulegen.data.source import Source
+from rulegen.learning.material import Material
 from rulegen.learning.options import COMPACT, Options
+from rulegen.progress import stage
 from rulegen.rules.model import RuleSet
 from rulegen.rules.simplification import simplify_rules
 from rulegen.trees.fitting import fit_tree
@@ -10,7 +13,18 @@ from rulegen.trees.flattening import describe, seen
 from rulegen.trees.training import Training
 
 
+def fit_and_measure(material: Material, source: Source, options: Options) -> RuleSet:
+    with stage("Learning rules"):
+        rules = fit_rules(material.training, options)
+    if material.is_sample or material.is_streamed:
+        from rulegen.engines.operations import measure
+
+        return measure(rules, source)
+    return material.measured(rules)
+
+
 def fit_rules(training: Training, options: Options) -> RuleSet:
+    """Return unmeasured rules."""
     if options.algorithm == COMPACT:
         from rulegen.learning.compact.search import compact_rules
 

@@ -3,13 +3,10 @@
 import sys
 from typing import Any
 
-from rulegen.data.source import Source
 from rulegen.engines.opening import open_source
-from rulegen.learning.fitting import fit_rules
+from rulegen.learning.fitting import fit_and_measure
 from rulegen.learning.gathering import gather, row_budget
-from rulegen.learning.material import Material
-from rulegen.learning.options import Options, split_options
-from rulegen.progress import stage
+from rulegen.learning.options import split_options
 from rulegen.rules.model import RuleSet
 
 
@@ -42,13 +39,3 @@ def learn(
     budget = row_budget(sample, data)
     with open_source(data, **reading) as source:
         return fit_and_measure(gather(data, source, target, options, budget), source, options)
-
-
-def fit_and_measure(material: Material, source: Source, options: Options) -> RuleSet:
-    with stage("Learning rules"):
-        rules = fit_rules(material.training, options)
-    if material.is_sample or material.is_streamed:
-        from rulegen.engines.operations import measure
-
-        return measure(rules, source)
-    return material.measured(rules)

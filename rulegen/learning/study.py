@@ -9,9 +9,8 @@ from rulegen.data.source import Source
 from rulegen.engines.locations import is_url
 from rulegen.engines.opening import open_source
 from rulegen.errors import RulegenError
-from rulegen.learning.fitting import fit_rules
+from rulegen.learning.fitting import fit_and_measure, fit_rules
 from rulegen.learning.gathering import gather, row_budget
-from rulegen.learning.learner import fit_and_measure
 from rulegen.learning.material import Material
 from rulegen.learning.options import COMPACT, Options, check_number, not_applicable, split_options
 from rulegen.learning.summary import data_lines, estimate_lines, forgotten_lines, learned_line
@@ -43,9 +42,7 @@ def study(
         source = sources.enter_context(open_source(data, **reading))
         unseen = None
         if test is not None:
-            if not is_url(test):
-                reading |= {"table": None, "query": None}
-            unseen = sources.enter_context(open_source(test, **reading))
+            unseen = sources.enter_context(open_source(test, **_reading_for(test, reading)))
             unseen.resolve([str(target)])
         material = gather(data, source, target, options, budget)
         plan = choose_plan(material.training.rows, (folds or 0) if unseen else folds)
@@ -75,6 +72,14 @@ def _check(data: Any, options: Options, folds: int | None, test: Any, tradeoff: 
             "--test names the data that the rules are learned from, so its rows are not unseen. "
             "Give other rows, or leave it out to estimate by holding some back."
         )
+
+
+def _reading_for(test: Any, reading: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the options that pick rows from a database or a workbook, if the test is none."""
+    if is_url(test):
+        return reading
+    is_workbook = isinstance(test, str | os.PathLike) and ".xls" in os.fspath(test).lower()
+    return reading | {"table": None, "query": None} | ({} if is_workbook else {"sheet": None})
 
 
 def _is_same(data: Any, test: Any) -> bool:

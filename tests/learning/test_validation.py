@@ -88,3 +88,11 @@ def test_the_tradeoff_rises_from_one_rule_and_its_sizes_can_be_had(cli):
     assert tuple(map(int, learned[:2])) == rulegen.parse(out).size
     assert [float(learned[2])] == accuracies([err])
     assert rulegen.learn(PENGUINS, "species", max_conditions=sizes[0]).size.conditions == sizes[0]
+
+
+def test_a_test_file_need_not_be_of_the_training_datas_kind(cli, tmp_path):
+    frame, book, test = pd.read_csv(PENGUINS), tmp_path / "book.xlsx", tmp_path / "test.csv"
+    frame.iloc[::2].to_excel(book, sheet_name="seen", index=False)
+    frame.iloc[1::2].to_csv(test, index=False)
+    _, _, err = cli("learn", book, "--sheet", "seen", "--target", "species", "--test", test)
+    assert "testing on test.csv (172 rows tested" in err

@@ -23,7 +23,7 @@ Tradeoff = Annotated[
 Sample = Annotated[
     str | None,
     typer.Option(
-        metavar="N|all", help="Learn from a sample of about N rows if there are more (1,000,000)."
+        metavar="N|all", help="Learn from at most N rows, by sampling (default 1,000,000)."
     ),
 ]
 
