@@ -48,6 +48,8 @@ class ColumnReader:
             return typed_column(self.name, cells, kind)
         if isinstance(cells, np.ndarray):
             cells = pa.chunked_array([from_numpy(cells)])
+        if pa.types.is_string_view(cells.type):
+            cells = cells.cast(pa.large_string())
         if self.declared is None and pa.types.is_dictionary(cells.type):
             self.declared = "text"
         if self.declared in (None, "number", "date") and is_string(cells.type):

@@ -1,12 +1,11 @@
 """CSV and TSV files. Every cell is read as text, and typed afterwards."""
 
 import csv
-import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import chain, islice
-from typing import NamedTuple, TextIO
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +23,7 @@ from rulegen.data.source import Source
 from rulegen.errors import RulegenError
 
 _SEPARATORS = ",;\t|"
+_LINE_END = re.compile("[\r\n]").search
 _SNIFFED_CHARACTERS = 10_000
 _ENOUGH_ROWS = 8_000
 _MOST_BLOCKS = 12
@@ -46,13 +46,14 @@ class DelimitedFile(Source):
         self.separator = reading.separator or _sniff(head[(reading.header_row or 1) - 1 :])
         records = list(self._records(iter(head)))
         header = self._header(records, reading.header_row)
+        self._refuse_spaced_quotes(head[header.line - 1 :], records[records.index(header) :])
         self.header = header.cells
         self.header_row = header.last_line
         names, self.unnamed = column_names(header.cells)
         super().__init__(file.name, names, reading)
         self.may_group_with_points = self.separator == ";"
-        if reading.encoding is None and not self.encoding.lower().startswith("utf"):
-            self.note(f"Read the text as {self.encoding}; --encoding chooses another.")
+        if reading.encoding is None and not self.encoding.startswith(("utf", "ascii")):
+            self.note(f"Read the text as {self.encoding} (Western); --encoding chooses another.")
         if reading.header_row is None and "".join(head[: header.line - 1]).strip():
             self.note(f"Took line {header.line} as the header; --header-row chooses another.")
 
@@ -65,35 +66,36 @@ class DelimitedFile(Source):
                 last = batch.column(len(places) - 1)[-1].as_py()
                 yield self._without_blank_rows(batch).select(chosen)
         except (pa.ArrowInvalid, UnicodeError) as error:
-            if "Empty CSV file" not in str(error):
+            if next(self._rows(), None) is not None:  # Arrow also objects to having no rows
                 raise self._fault() or RulegenError(f"{self.name}: {error}") from error
         except OSError as error:
             raise RulegenError(f"{self.name}: cannot read: {error}") from error
         # Arrow lets a quote that is never closed swallow the rest of the file.
-        if last.endswith(("\n", "\r")) and (fault := self._fault()):
+        if _LINE_END(last) and (fault := self._fault()):
             raise fault
 
     def place(self, row: int) -> str:
-        with self._text() as text:
-            record = next(islice(self._rows(text), row, None), None)
+        record = next(islice(self._rows(), row, None), None)
         return super().place(row) + (f" (line {record.line})" if record else "")
 
     def _reader(self) -> pa.csv.CSVStreamingReader:
-        encoding = "utf8" if self.encoding == "utf-8-sig" else self.encoding
         return pa.csv.open_csv(
             self._file.open(),
             pa.csv.ReadOptions(
                 column_names=self.column_names,
                 skip_rows=self.header_row,
                 block_size=MAX_LINE_BYTES,
-                encoding=encoding,
+                encoding="utf8" if self.encoding in ("ascii", "utf-8-sig") else self.encoding,
             ),
             pa.csv.ParseOptions(
                 delimiter=self.separator,
                 newlines_in_values=True,
                 invalid_row_handler=self._judge_uneven_row,
             ),
-            pa.csv.ConvertOptions(column_types=dict.fromkeys(self.column_names, pa.string())),
+            pa.csv.ConvertOptions(
+                column_types=dict.fromkeys(self.column_names, pa.string()),
+                check_utf8=self.encoding != "ascii" or self.reading.encoding is not None,
+            ),
         )
 
     def _judge_uneven_row(self, row: pa.csv.InvalidRow) -> str:
@@ -115,14 +117,23 @@ class DelimitedFile(Source):
     def _head(self, skipped: int) -> list[str]:
         head: list[str] = []
         size = 0
-        with self._text() as text:
-            for line in islice(self._lines(text), skipped + ROWS_TO_LOOK_AT):
-                head.append(line)
-                if (size := size + len(line)) > MAX_LINE_BYTES:
-                    break
-        if any("\0" in line for line in head):
-            raise self._file.not_a_table()
+        for line in islice(self._lines(), skipped + ROWS_TO_LOOK_AT):
+            head.append(line)
+            if (size := size + len(line)) > MAX_LINE_BYTES:
+                break
         return head
+
+    def _refuse_spaced_quotes(self, head: list[str], records: list[_Record]) -> None:
+        """After a space, a quote would be taken for part of the value."""
+        if not any(f'{self.separator} "' in line for line in head):
+            return
+        lenient = csv.reader(head, delimiter=self.separator, skipinitialspace=True)
+        for record, cells in zip(records, lenient, strict=False):
+            if list(map(str.strip, record.cells)) != list(map(str.strip, cells)):
+                raise RulegenError(
+                    f"{self.name}: line {record.line} has a space before an opening quote. "
+                    f"Remove the spaces between {self.separator!r} and the quotes."
+                )
 
     def _header(self, records: list[_Record], line: int | None) -> _Record:
         refuse_too_wide(self.name, max((len(record.cells) for record in records), default=0))
@@ -138,21 +149,21 @@ class DelimitedFile(Source):
 
     def _fault(self) -> RulegenError | None:
         """Go through the file row by row, to say where Arrow's trouble lies."""
-        with self._text() as text:
-            record = None
-            for record in self._rows(text):
-                if len(record.cells) != len(self.header):
-                    return self._uneven(record)
-        if record and record.cells[-1].endswith(("\n", "\r")):
-            with self._text() as text:
-                if "".join(islice(text, record.line - 1, None)).count('"') % 2:
-                    return self._uneven(record)
-        return None
+        record = uneven = None
+        rows = self._rows()
+        for record in rows:
+            if len(record.cells) != len(self.header):
+                uneven = record
+                break
+        if record and _LINE_END(record.cells[-1]) and next(rows, None) is None:
+            lines = islice(self._lines(), record.line - 1, None)
+            if sum(line.count('"') for line in lines) % 2:
+                place = f"{self.name}: line {record.line}"
+                return RulegenError(f"{place} opens a quote that is never closed.")
+        return None if uneven is None else self._uneven(uneven)
 
     def _uneven(self, record: _Record) -> RulegenError:
         place = f"{self.name}: line {record.line}"
-        if record.cells[-1].endswith(("\n", "\r")):
-            return RulegenError(f"{place} opens a quote that is never closed.")
         advice = "Complete the row, or remove it if it is a note."
         if len(record.cells) > len(self.header):
             advice = f"A cell that holds {self.separator!r} must be in double quotes."
@@ -162,9 +173,9 @@ class DelimitedFile(Source):
             f"{shown(self.separator.join(record.cells))}. {advice}"
         )
 
-    def _rows(self, text: TextIO) -> Iterator[_Record]:
+    def _rows(self) -> Iterator[_Record]:
         """Yield the same rows as `cells`, slowly, with their lines."""
-        for record in self._records(self._lines(text)):
+        for record in self._records(self._lines()):
             is_narrow_row = len(record.cells) == len(self.header) < _FEWEST_FOR_BLANK
             if record.line > self.header_row and (is_narrow_row or "".join(record.cells).strip()):
                 yield record
@@ -179,32 +190,23 @@ class DelimitedFile(Source):
                 last_line = reader.line_num
         except csv.Error as error:
             place = f"{self.name}: line {last_line + 1}"
-            raise RulegenError(f"{place} opens a quote that is never closed.") from error
+            cause = "opens a quote that is never closed, or holds a cell over the limit of a line"
+            raise RulegenError(f"{place} {cause}.") from error
 
-    def _lines(self, text: TextIO) -> Iterator[str]:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), ""), 1):
-            if len(line) > MAX_LINE_BYTES:
-                raise self._file.long_line(number)
-            yield line.removeprefix("\ufeff") if number == 1 else line
-
-    @contextmanager
-    def _text(self) -> Iterator[TextIO]:
-        with (
-            self._file.explaining_errors(self.encoding),
-            io.TextIOWrapper(self._file.open(), self.encoding, newline="") as text,
-        ):
-            yield text
+    def _lines(self) -> Iterator[str]:
+        return self._file.lines(self.encoding)
 
 
 def _grouped(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Join the blocks of a wide file, which hold too few rows to work on."""
     group: list[pa.RecordBatch] = []
-    for batch in chain(filter(len, batches), [None]):
-        group += [] if batch is None else [batch]
-        is_enough = len(group) == _MOST_BLOCKS or sum(map(len, group)) >= _ENOUGH_ROWS
-        if group and (is_enough or batch is None):
-            yield pa.concat_batches(group) if len(group) > 1 else group[0]
+    for batch in filter(len, batches):
+        group.append(batch)
+        if len(group) == _MOST_BLOCKS or sum(map(len, group)) >= _ENOUGH_ROWS:
+            yield pa.concat_batches(group) if len(group) > 1 else batch
             group = []
+    if group:
+        yield pa.concat_batches(group)
 
 
 def _ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

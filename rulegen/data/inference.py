@@ -17,6 +17,7 @@ _OPEN_LEVEL = re.compile(  # such as 5more, 3+, >10 or 4-6
     r"[<>≤≥]=? ?[0-9]+|[0-9]+(?: ?\+| ?- ?[0-9]+|[-_ ]?(?:or|and)?[-_ ]?(?:more|plus|over|less))",
     re.IGNORECASE,
 ).fullmatch
+_WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]*\s?([^-\d\s.,:_][^\d]{0,11})").fullmatch
 
 
 @dataclass
@@ -90,6 +91,14 @@ class Inference:
         if share.has_few_strays() and not share.is_set_of_levels():
             return kind, share.first_stray
         return "text", None
+
+    def unit(self) -> tuple[str, Cell] | None:
+        """For a text column of many different amounts in one unit, return it and a cell."""
+        share = self._shares["number"]
+        if len(share.stray_texts) <= _FEW_LEVELS or share.first_stray is None:
+            return None
+        unit, *others = {match and match[1] for match in map(_WITH_UNIT, share.stray_texts)}
+        return (unit, share.first_stray) if unit and not others else None
 
     def mixture(self) -> tuple[ColumnType, Cell] | None:
         """For a text column, return the type of most of its cells and the first other cell."""

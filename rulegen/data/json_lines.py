@@ -1,6 +1,5 @@
 """JSON Lines files: one object a line. A key that a line lacks is a missing value."""
 
-import io
 import json
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -8,7 +7,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from rulegen.data.limits import MAX_LINE_BYTES
 from rulegen.data.local_file import LocalFile
 from rulegen.data.names import refuse_too_wide
 from rulegen.data.objects import arrow_column
@@ -76,12 +74,5 @@ class JsonLinesFile(Source):
         )
 
     def _lines(self) -> Iterator[tuple[int, str]]:
-        with (
-            self._file.explaining_errors(self._encoding),
-            io.TextIOWrapper(self._file.open(), self._encoding) as text,
-        ):
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), ""), 1):
-                if len(line) > MAX_LINE_BYTES:
-                    raise self._file.long_line(number)
-                if not line.isspace():
-                    yield number, line.removeprefix("\ufeff")
+        lines = enumerate(self._file.lines(self._encoding), 1)
+        return ((number, line) for number, line in lines if line.strip())

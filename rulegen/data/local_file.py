@@ -1,6 +1,9 @@
 """A file or standard input, as bytes that can be read more than once."""
 
+import codecs
+import io
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -18,11 +21,9 @@ from rulegen.files import FilePath
 
 _BLOCK = 2**16
 _SEARCHED_BLOCKS = 2**12  # for the first character that shows the encoding
-_ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
-    *("cp874", "cp932", "cp949", "gb18030", "big5"),
-]
+# A table has too little text to tell one code page from another, so only the commonest is tried.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}").search  # which no Western word looks like
 
 
 class LocalFile:
@@ -40,7 +41,7 @@ class LocalFile:
         elif not self.path.is_file():  # a pipe, which can be read only once
             with self.path.open("rb") as pipe:
                 self._spool(pipe)
-        with self.explaining_errors(), self.path.open("rb") as stream:
+        with self._explaining_errors(), self.path.open("rb") as stream:
             self.is_gzipped = stream.read(2) == b"\x1f\x8b"
 
     def open(self) -> pa.NativeFile:
@@ -48,22 +49,35 @@ class LocalFile:
         return pa.CompressedInputStream(stream, "gzip") if self.is_gzipped else stream
 
     def start(self) -> bytes:
-        with self.explaining_errors(), self.open() as stream:
+        with self._explaining_errors(), self.open() as stream:
             return bytes(stream.read(_BLOCK))
 
     def encoding(self) -> str:
         """Return the encoding, judged where the text first goes beyond ASCII."""
-        with self.explaining_errors(), self.open() as stream:
+        with self._explaining_errors(), self.open() as stream:
             for _ in range(_SEARCHED_BLOCKS):
                 block = stream.read(_BLOCK)
                 if not block.isascii() or b"\0" in block:
                     return self._detect(block + stream.read(_BLOCK))
                 if not block:
-                    break
+                    return "ascii"
         return "utf-8"
 
+    def lines(self, encoding: str) -> Iterator[str]:
+        with (
+            self._explaining_errors(encoding),
+            io.TextIOWrapper(self.open(), encoding, newline="") as text,
+        ):
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), ""), 1):
+                if "\0" in line:
+                    raise self._not_a_table(f" (line {number} holds a NUL character)")
+                if len(line) > MAX_LINE_BYTES:
+                    limit = f"the limit of {MAX_LINE_BYTES // 2**20} MiB"
+                    raise RulegenError(f"{self.name}: line {number} is longer than {limit}.")
+                yield line.removeprefix("\ufeff") if number == 1 else line
+
     @contextmanager
-    def explaining_errors(self, encoding: str = "UTF-8") -> Iterator[None]:
+    def _explaining_errors(self, encoding: str = "UTF-8") -> Iterator[None]:
         try:
             yield
         except UnicodeError as error:
@@ -74,22 +88,23 @@ class LocalFile:
         except OSError as error:
             raise RulegenError(f"{self.name}: cannot read: {error.strerror or error}") from error
 
-    def not_a_table(self) -> RulegenError:
-        return RulegenError(
-            f"{self.name}: this is a binary file, not a CSV, TSV, Parquet, JSON Lines or Excel one."
-        )
-
-    def long_line(self, line: int) -> RulegenError:
-        limit = f"{MAX_LINE_BYTES // 2**20} MiB"
-        return RulegenError(f"{self.name}: line {line} is longer than the limit of {limit}.")
+    def _not_a_table(self, sign: str = "") -> RulegenError:
+        formats = "CSV, TSV, Parquet, JSON Lines or Excel"
+        return RulegenError(f"{self.name}: this is a binary file{sign}, not {formats}.")
 
     def _detect(self, sample: bytes) -> str:
         import chardet
 
         encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
-            raise self.not_a_table()
-        return encoding.lower()
+            raise self._not_a_table()
+        encoding = codecs.lookup(encoding).name
+        if encoding == "cp1252" and b"\0" not in sample and _OTHER_SCRIPT(sample):
+            raise RulegenError(
+                f"{self.name}: the text is neither Unicode nor Western European. Save the file as "
+                "UTF-8, or name its encoding, as in --encoding cp1251 or --encoding shift_jis."
+            )
+        return encoding
 
     def _spool(self, stream: BinaryIO) -> None:
         descriptor, path = tempfile.mkstemp(prefix="rulegen-")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 from rulegen.data.limits import MAX_COLUMNS
 from rulegen.data.notes import counted, listed, shown
@@ -65,4 +66,4 @@ def _absence(absent: list[str], present: Sequence[str], taken: set[str]) -> str:
 
 
 def folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return normalize("NFC", " ".join(name.split())).casefold()

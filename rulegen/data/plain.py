@@ -95,6 +95,7 @@ def _spellings(marks: frozenset[str]) -> pa.Array:
 def _has_leading_zeros(data: NDArray[np.uint8], bounds: NDArray[Any]) -> bool:
     if len(data) < 2:
         return False
-    zero_and_digit = (data[:-1] == _ZERO) & (data[1:] - _ZERO < 10)
-    starts = zero_and_digit.take(bounds[:-1], mode="clip")
-    return bool((starts & (bounds[1:] - bounds[:-1] > 1)).any())
+    starts = bounds[:-1].astype(np.intp)
+    zeros = data.take(starts, mode="clip") == _ZERO
+    digits = data[1:].take(starts, mode="clip") - _ZERO < 10
+    return bool((zeros & digits & (bounds[1:] - bounds[:-1] > 1)).any())

@@ -55,6 +55,13 @@ class Settler:
         kind, stray = self._reader.inference.verdict()
         if stray is not None:
             raise self._stray_error(stray, kind, inferred=True)
+        if kind == "text" and (found := self._reader.inference.unit()):
+            unit, cell = found
+            raise self._error(
+                cell,
+                f"is a number with a unit. Remove {shown(unit)} from the column's cells, "
+                f"or pass {self._as_text()} if the column is text.",
+            )
         if kind == "text" and (mixture := self._reader.inference.mixture()):
             most, other = mixture
             self._source.note(
@@ -146,9 +153,11 @@ class Settler:
             ways += f", or pass --na {shlex.quote(stray.text)} if it means missing"
         if not inferred:
             return self._error(stray, f"is not {_ONE[kind]}. {ways}.")
-        as_text = f"--type {shlex.quote(self._actual + '=text')}"
         cause = f"is not {_ONE[kind]}, unlike other cells of the column"
-        return self._error(stray, f"{cause}. {ways}, or {as_text} if the column is text.")
+        return self._error(stray, f"{cause}. {ways}, or {self._as_text()} if it is a text column.")
+
+    def _as_text(self) -> str:
+        return f"--type {shlex.quote(self._actual + '=text')}"
 
     def _doubt_error(self, doubt: Cell, usage: Usage) -> RulegenError:
         option = OPTIONS[usage.kind]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 from rulegen.data.notes import counted, shown
 
@@ -12,7 +13,7 @@ def case_variants(values: Iterable[str]) -> list[list[str]]:
     """Return each group of distinct values that differ only in letter case."""
     groups = defaultdict(list)
     for value in values:
-        groups[value.casefold()].append(value)
+        groups[normalize("NFC", value).casefold()].append(value)
     return [group for group in groups.values() if len(group) > 1]
 
 

@@ -72,7 +72,7 @@ def wanted_columns(
         declared[target] = "text"
     if unnamed := source.unnamed - {target, *declared, *ignored}:
         for name in filter(unnamed.__contains__, source.column_names):
-            source.note("Left out what has no name in the header,", name)
+            source.note("Left out unnamed cells", name)
     skipped = (ignored - {weight}) | unnamed
     return {name: declared.get(name) for name in source.column_names if name not in skipped}
 

@@ -1,12 +1,24 @@
 """Excel and OpenDocument workbooks."""
 
+import re
+import zlib
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import islice
 from typing import Any
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from rulegen.data.headers import ROWS_TO_LOOK_AT, column_names, find_header
+from rulegen.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from rulegen.data.local_file import LocalFile
 from rulegen.data.notes import listed, shown
 from rulegen.data.objects import arrow_column, plain_text
@@ -14,14 +26,18 @@ from rulegen.data.reading import Reading
 from rulegen.data.source import Source
 from rulegen.errors import RulegenError, did_you_mean
 
+_SHEET_PART = re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch
+_LAST_CELL = re.compile(r'dimension ref="(?:\w+:)?([A-Z]{1,3})([0-9]{1,9})"').search
+
 
 class Worksheet(Source):
     def __init__(self, file: LocalFile, reading: Reading) -> None:
         try:
+            _refuse_huge_sheets(file)
             with file.path.open("rb") as stream:
                 workbook = CalamineWorkbook.from_filelike(stream)
             title, rows = _chosen_sheet(file.name, workbook, reading.sheet)
-        except CalamineError as error:
+        except (CalamineError, BadZipFile, zlib.error, RuntimeError) as error:
             raise RulegenError(f"{file.name}: cannot read as an Excel workbook: {error}") from error
         # Rows are numbered as the sheet numbers them, and empty columns are no part of the table.
         numbered = {number: row for number, row in enumerate(rows, 1) if any(map(_is_filled, row))}
@@ -52,7 +68,7 @@ class Worksheet(Source):
 def _chosen_sheet(
     file: str, workbook: CalamineWorkbook, wanted: str | None
 ) -> tuple[str, list[list[Any]]]:
-    """Return the wanted sheet, or else the first visible one with anything in it."""
+    """Return the wanted sheet, or else the first visible one that holds a table."""
     sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     titles = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
     if wanted is not None:
@@ -63,11 +79,50 @@ def _chosen_sheet(
                 f"{file}: no sheet named {wanted!r}.{did_you_mean(str(wanted), known)} "
                 f"It has {listed(known)}."
             )
+    first = None
     for title in titles:
-        rows = workbook.get_sheet_by_name(title).to_python(skip_empty_area=False)
-        if any(_is_filled(cell) for row in rows for cell in row):
+        rows = _rows(workbook.get_sheet_by_name(title))
+        widths = (width for row in rows if (width := sum(map(_is_filled, row))))
+        first_widths = list(islice(widths, ROWS_TO_LOOK_AT))
+        if sum(width > 1 for width in first_widths) > 1:
             return title, rows
-    raise RulegenError(f"{file}: the {'workbook' if wanted is None else 'sheet'} is empty.")
+        first = first or ((title, rows) if first_widths else None)
+    if first is None:
+        raise RulegenError(f"{file}: the {'workbook' if wanted is None else 'sheet'} is empty.")
+    return first
+
+
+def _rows(sheet: CalamineSheet) -> list[list[Any]]:
+    """Return the cells. One that is merged over several rows gives its value to each."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row):
+                row[left] = rows[top][left]
+    return rows
+
+
+def _refuse_huge_sheets(file: LocalFile) -> None:
+    """Go by what the file declares, since a sheet is loaded whole, empty cells included."""
+    if not is_zipfile(file.path):
+        return
+    with ZipFile(file.path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            limit = f"the limit of {MAX_WORKBOOK_BYTES // 2**30} GiB"
+            raise RulegenError(f"{file.name}: unpacked, it is over {limit}. Save it as CSV.")
+        for name in filter(_SHEET_PART, archive.namelist()):
+            with archive.open(name) as part:
+                corner = _LAST_CELL(part.read(4096).decode(errors="replace"))
+            if corner and _column_number(corner[1]) * int(corner[2]) > MAX_SHEET_CELLS:
+                raise RulegenError(
+                    f"{file.name}: a sheet reaches to cell {corner[1]}{corner[2]}, over the limit "
+                    f"of {MAX_SHEET_CELLS:,} cells. Delete what lies outside the table, "
+                    "or save it as CSV."
+                )
+
+
+def _column_number(letters: str) -> int:
+    return reduce(lambda number, letter: number * 26 + ord(letter) - ord("A") + 1, letters, 0)
 
 
 def _header_row(numbered: dict[int, list[Any]]) -> int:
@@ -78,4 +133,4 @@ def _header_row(numbered: dict[int, list[Any]]) -> int:
 
 
 def _is_filled(cell: object) -> bool:
-    return bool(cell.strip()) if isinstance(cell, str) else cell == cell
+    return not isinstance(cell, str) or bool(cell.strip())

@@ -1,0 +1,90 @@
+"""Reading a CSV file into a typed table, beside pandas, and how the cost grows.
+
+python -m benchmarks.reading [--rows N]
+"""
+
+import argparse
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.tables import synthetic
+from benchmarks.timing import best_time, print_table, process_cost
+from rulegen.data.opening import open_local
+from rulegen.data.reading import Reading
+from rulegen.data.training import read_training
+
+_RULEGEN = (
+    "import sys; from rulegen.data import opening, reading, training;"
+    "training.read_training(opening.open_local(sys.argv[1], reading.Reading()), 'label')"
+)
+_PANDAS = "import sys, pandas; pandas.read_csv(sys.argv[1])"
+
+
+def read(data: object) -> object:
+    return read_training(open_local(data, Reading()), "label")
+
+
+def shapes(rows: int) -> Iterator[tuple[str, pd.DataFrame]]:
+    yield "20 numbers, 17 digits", synthetic(rows)
+    yield "10 numbers, 10 texts", synthetic(rows, 10, 10).round(3)
+    yield "the same, half missing", synthetic(rows, 10, 10, missing=0.5).round(3)
+    yield "1 number, 19 texts", synthetic(rows, 1, 19).round(3)
+    yield "a text of many values", synthetic(rows, 10, 1, levels=rows // 10).round(3)
+    days = np.datetime64("2000-01-01") + np.arange(rows) % 9_000
+    yield "10 numbers and a date", synthetic(rows, 10).round(3).assign(day=days)
+    yield "1,000 columns", synthetic(rows // 50, 1_000).round(3)
+
+
+def beside_pandas(rows: int, path: Path) -> Iterator[tuple[object, ...]]:
+    for name, frame in shapes(rows):
+        frame.to_csv(path, index=False)
+        ours, theirs = (best_time(partial(work, path)) for work in (read, pd.read_csv))
+        whole = [process_cost("-c", code, path, repeats=2) for code in (_RULEGEN, _PANDAS)]
+        yield name, ours, theirs, theirs / ours, *whole[0], *whole[1]
+
+
+def growth(rows: int, path: Path) -> Iterator[tuple[object, ...]]:
+    base = {"rows": rows // 10, "numbers": 10, "texts": 1, "classes": 10, "levels": rows // 1_000}
+    names = {
+        "rows": "rows",
+        "numbers": "columns",
+        "classes": "classes",
+        "levels": "distinct values",
+    }
+
+    def seconds(shape: dict[str, int]) -> float:
+        synthetic(**shape).round(3).to_csv(path, index=False)
+        return best_time(partial(read, path))
+
+    before = seconds(base)
+    for size, name in names.items():
+        after = seconds(base | {size: base[size] * 10})
+        yield name, before, after, after / before
+
+
+def frames(rows: int) -> Iterator[tuple[object, ...]]:
+    for shape in ((300, 5, 30), (rows // 20, 6, 8), (rows, 20, 0), (rows, 10, 10)):
+        yield *shape, 1_000 * best_time(partial(read, synthetic(*shape)), repeats=5)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    rows = parser.parse_args().rows
+    print(f"{rows:,} rows, pandas {pd.__version__}. A process includes its imports.\n")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        calls = "CSV", "rulegen s", "pandas s", "speed-up"
+        processes = "rulegen process s", "MB", "pandas process s", "MB"
+        print_table((*calls, *processes), beside_pandas(rows, path))
+        print_table(("Ten times the", "before s", "after s", "growth"), growth(rows, path))
+    print_table(("DataFrame rows", "numbers", "texts", "ms"), frames(rows))
+
+
+if __name__ == "__main__":
+    main()

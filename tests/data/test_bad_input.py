@@ -1,0 +1,167 @@
+"""Bad input, and input past the limits, gets a message that names the cause."""
+
+import gzip
+import os
+import random
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pytest
+from support.reading import as_csv, opened, sample_rows
+
+from rulegen.data import limits
+from rulegen.data.training import read_training
+from rulegen.errors import RulegenError
+
+CASES = {
+    "empty": ("t.csv", b"", "the file is empty"),
+    "only blank lines": ("t.csv", b"\xef\xbb\xbf\n \n", "the file is empty"),
+    "header only": ("t.csv", b"x,y\n", "no rows"),
+    "header with no line end": ("t.csv", b"x,y", "no rows"),
+    "unknown target": ("t.csv", b"x,yy\n1,a\n", "no column named 'y'. Did you mean 'yy'"),
+    "duplicate": ("t.csv", b"x,y, x\n1,a,2\n", "columns 1 and 3 are both named 'x'"),
+    "short row": ("t.csv", b"x,y\n1,a\n\n2\n3,b\n", "line 4 has 1 cell, but the header"),
+    "long row": ("t.csv", b"x,y\n1,a\n2,b,c\n3,b\n", "line 3 has 3 cells.*double quotes"),
+    "short header": ("t.csv", b"x,y\n1,2,a\n2,3,b\n", "line 2 has 3 cells"),
+    "open quote": ("t.csv", b'x,y\n1,"a\n2,b\n3,a\n', "line 2 opens a quote"),
+    "open quote, no line end": ("t.csv", b'x,y\n1,"a\n2,b\n3,a', "line 2 opens a quote"),
+    "space and quote": ("t.csv", b'x, y\n1, "a"\n', "line 2 has a space before an opening quote"),
+    "place": ("t.csv", b'T\nx,y\n1,"a\nb"\n\n2,b\n?!,a\n', r"'x', row 3 \(line 7\): '\?!'"),
+    "binary": ("t.csv", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "binary file"),
+    "noise": ("t.csv", random.Random(0).randbytes(3000), "binary file"),
+    "other script": ("t.csv", b"x,y\n1,\xcc\xee\xf1\xea\xe2\xe0\n", "--encoding cp1251"),
+    "cut gzip": ("t.csv.gz", gzip.compress(b"x,y\n" + b"1,a\n" * 99)[:-12], "cannot read"),
+    "cut workbook": ("t.xlsx", b"PK\x03\x04 and no more", "cannot read as an Excel workbook"),
+    "cut parquet": ("t.parquet", b"PAR1\x15", "cannot read as Parquet"),
+    "broken json": ("t.jsonl", b'{"y": 1}\n{"y": \n', "line 2 is not a JSON object"),
+    "json array": ("t.json", b'[{"y": 1}]', "one whole object on each line"),
+}
+
+
+@pytest.mark.parametrize("kind", CASES)
+def test_bad_file(tmp_path, kind):
+    name, content, message = CASES[kind]
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(RulegenError, match=f"^{name}: .*{message}"):
+        read_training(opened(tmp_path / name), "y")
+
+
+def test_wrong_encoding_names_the_option(tmp_path):
+    (tmp_path / "t.csv").write_bytes(b"x,y\n" + b"1,a\n" * 9000 + b"2,caf\xe9\n")
+    with pytest.raises(RulegenError, match=r"not all of the text is utf-8.*--encoding"):
+        read_training(opened(tmp_path / "t.csv", encoding="utf-8"), "y")
+
+
+def test_paths_that_are_not_files(tmp_path):
+    (tmp_path / "people.csv").touch()
+    with pytest.raises(RulegenError, match=r"no such file. Did you mean 'people.csv'"):
+        opened(tmp_path / "peple.csv")
+    with pytest.raises(RulegenError, match="is a folder"):
+        opened(tmp_path)
+
+
+def test_absent_columns_are_all_named_at_once():
+    with pytest.raises(RulegenError, match=r"no columns named 'b', 'incme'. Did you mean 'income'"):
+        opened({"A": [1], "income": [2]}).read(dict.fromkeys(["a", "b", "incme"]))
+
+
+def test_letter_case_never_picks_between_columns():
+    assert opened({"ab": [1], "AB": [2]}).resolve(["AB"]) == {"AB": "AB"}
+    with pytest.raises(RulegenError, match="could be any of 'ab', 'AB'"):
+        opened({"ab": [1], "AB": [2]}).resolve(["Ab"])
+    with pytest.raises(RulegenError, match="no column named 'A'"):
+        opened({"a": [1]}).resolve(["a", "A"])
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"decimal": ","}, {"dates": "x"}, {"separator": "ab"}, {"encoding": "x"}, {"table": "t"}],
+)
+def test_bad_option(option):
+    with pytest.raises(RulegenError, match=f"--{next(iter(option))}"):
+        opened({"a": [1]}, **option)
+
+
+def test_damaged_files_are_read_or_refused(tmp_path):
+    rng = random.Random(1)
+    clean = as_csv(sample_rows()).encode()
+    refused = 0
+    for _ in range(150):
+        damaged = bytearray(clean)
+        for _ in range(rng.randint(1, 3)):
+            start = rng.randrange(len(damaged))
+            damaged[start : start + rng.randint(0, 2)] = rng.choices(b'",;\n\r 0.-\0\xff', k=1)
+        (tmp_path / "t.csv").write_bytes(damaged)
+        try:
+            assert read_training(opened(tmp_path / "t.csv"), "label").table.rows >= 20
+        except RulegenError:
+            refused += 1
+    assert 0 < refused < 150
+
+
+def too_wide(path):
+    names = ",".join(f"x{index}" for index in range(limits.MAX_COLUMNS))
+    path.write_text(f"{names},y\n" + ("1," * limits.MAX_COLUMNS + "a\n") * 3)
+
+
+def too_many_classes(path):
+    path.write_text("x,y\n" + "".join(f"1,c{n}\n" for n in range(limits.MAX_CLASSES + 1)))
+
+
+def long_cell(path):
+    path.write_text("x,y\n" + "a" * (limits.MAX_CELL_CHARACTERS + 1) + ",b\n")
+
+
+def endless_line(path):
+    block = gzip.compress(b"a" * 2**24)
+    path.write_bytes(gzip.compress(b"x,y\n" + b"1,a\n" * 99) + block * 500)
+
+
+def far_cell(path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "y", "stray"
+    book.save(path)
+
+
+CAPPED = """
+import resource, sys
+from rulegen.data.opening import open_local
+from rulegen.data.reading import Reading
+from rulegen.data.training import read_training
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+try:
+    read_training(open_local(sys.argv[1], Reading()), "y")
+except ValueError as error:
+    peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
+    print(peak.split()[1], error)
+"""
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/status"), reason="measures memory as Linux does")
+@pytest.mark.parametrize("write", [too_wide, too_many_classes, long_cell, endless_line, far_cell])
+def test_input_past_a_limit_is_refused_within_a_cap(tmp_path, write):
+    write(tmp_path / "t")
+    command = [sys.executable, "-c", CAPPED, tmp_path / "t"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120)
+    kilobytes, message = run.stdout.split(maxsplit=1)
+    assert "the limit of" in message
+    assert int(kilobytes) < 600_000
+
+
+def test_too_many_distinct_values(monkeypatch):
+    monkeypatch.setattr("rulegen.data.training.MAX_DISTINCT_VALUES", 3)
+    with pytest.raises(RulegenError, match="'x' has 4 different values, over the limit of 3"):
+        read_training(opened({"x": list("abcd") * 2, "y": np.arange(8) % 2}), "y")
+
+
+def test_reading_a_csv_file_does_not_load_pandas(tmp_path):
+    (tmp_path / "t.csv").write_bytes(as_csv(sample_rows(balance="{:,}".format)).encode())
+    code = (
+        "import sys; from rulegen.data import opening, reading, training;"
+        "source = opening.open_local(sys.argv[1], reading.Reading());"
+        "training.describe(training.read_training(source, 'label'));"
+        "assert 'pandas' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "t.csv"], check=True, timeout=120)

@@ -1,0 +1,196 @@
+"""What text cells mean, and that batches never change it."""
+
+from datetime import date
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.reading import contents, opened, streamed
+
+from rulegen.data.reading import Reading
+from rulegen.data.source import Source
+from rulegen.errors import RulegenError
+
+AGES = [str(age) for age in range(20, 40)]
+
+
+class InBatches(Source):
+    def __init__(self, columns, size=10**6, **reading):
+        super().__init__("t", list(columns), Reading.of(**reading))
+        self.table = pa.table({name: pa.array(each, pa.string()) for name, each in columns.items()})
+        self.size = size
+
+    def cells(self, names):
+        return iter(self.table.select(names).to_batches(self.size))
+
+
+def read(cells, kind=None, **reading):
+    table = InBatches({"x": cells}, **reading).read({"x": kind})
+    return table.columns["x"].type, contents(table)["x"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1", " -1.5e3 ", "+.5", "inf"], [1, -1500, 0.5, float("inf")]),
+        (["1", "NA", "n/a", "NaN", "nULl", "?", "-", "", None], [1] + [None] * 8),
+        (["1.234", "5"], [1.234, 5]),
+        (["1.234", "5,5"], [1234, 5.5]),
+        (["1,234", "5,5"], [1.234, 5.5]),
+        (["1,234", "5.5"], [1234, 5.5]),
+        (["1,234", "1,234,567"], [1234, 1234567]),
+        (["0,123", "1,234"], [0.123, 1.234]),
+        (["12,34,567", "0"], [1234567, 0]),
+        (["7%", "12.5 %"], [0.07, 0.125]),
+        (["-€5", "3,50 €"], [-5, 3.5]),
+        (["0.1", "1e-320", "0.30000000000000004"], [0.1, 1e-320, 0.30000000000000004]),
+    ],
+)
+def test_numbers(cells, values):
+    assert read(cells) == ("number", values)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2", "3", "4", "5more"],
+        ["2", "4", "more"] * 2,
+        ["0", "1", "2"] * 50 + ["3+"],
+        ["007", "12", "13"],
+        [*AGES, "042"],
+        ["yes", "no"],
+        ["t", "f"],
+        ["NA", "EU", "-", "?"],
+        ["10-14", "15-19"],
+        ["1.2.3", "1.2.4"],
+        ["may", "june"],
+        ["36 months", "60 months"] * 10,
+        ["true", "false", "unknown"] * 5,
+        [*AGES, *(f"PC {age}" for age in AGES[:6])],
+        ["\ta", "a\u00a0", "A", "a"],
+    ],
+)
+def test_text_stays_as_written(cells):
+    assert read(cells) == ("text", cells)
+
+
+@pytest.mark.parametrize(
+    ("cell", "day"),
+    [
+        ("2024-02-29", 29),
+        ("2024-02-28 23:30", 28),
+        ("2024-02-28T23:30:00-01:00", 29),
+        ("2024-02-29T00:30:00.123456789+0100", 28),
+        ("Thu, 29 Feb 2024 00:30:00 +0100", 28),
+        ("Feb 3rd, 2024", 3),
+        ("02/02/2024", 2),
+    ],
+)
+def test_dates(cell, day):
+    assert read([cell, "NA"]) == ("date", [date(2024, 2, day), None])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([*AGES, "4O"], r"'x', row 21: '4O' is not a number.*--type x=text"),
+        (["kg", *AGES], "row 1: 'kg' is not a number.*units"),
+        (["0", "1"] * 100 + ["x"], "row 201: 'x' is not a number"),
+        (["1.5", "2.5", "oops"], "row 3: 'oops' is not a number"),
+        (AGES + ["unknown"] * 30, "row 21: 'unknown' is not a number.*--na unknown"),
+        ([f"{age} kg" for age in AGES], "row 1: '20 kg' is a number with a unit"),
+        (["2024-02-28", "2024-02-29", "2024-02-30"], "row 3: '2024-02-30' is not a date"),
+        (["true", "false", "ture"], "row 3: 'ture' is not true or false"),
+        (["5", "1,234"], "row 2: '1,234' is ambiguous.*--decimal point.*--decimal comma"),
+        (["03/04/2024"], "row 1: '03/04/2024' is ambiguous.*--dates dmy.*--dates mdy"),
+        (["24-03-15"], "ambiguous.*--dates dmy.*--dates ymd"),
+        (["1.5", "2,5"], "row 2: '2,5' is not written the same way as '1.5' in row 1"),
+        (["13/04/2024", "04/13/2024"], "row 2: '04/13/2024' is not written the same way"),
+        (["$5", "€5"], "mixes the currencies"),
+    ],
+)
+def test_doubt_stops_with_the_cause(cells, message):
+    with pytest.raises(RulegenError, match=message):
+        read(cells)
+
+
+def test_options_settle_doubt():
+    assert read(["1,234"], decimal="point")[1] == [1234]
+    assert read(["1,234", "1.234"], decimal="comma")[1] == [1.234, 1234]
+    assert read(["03/04/2024"], dates="dmy")[1] == [date(2024, 4, 3)]
+    assert read(["03/04/2024"], dates="mdy")[1] == [date(2024, 3, 4)]
+    assert read(["24/03/04"], dates="ymd")[1] == [date(2024, 3, 4)]
+    assert read(["1", "Unknown", "-999.0"], na=["unknown", "-999"])[1] == [1, None, None]
+    with pytest.raises(RulegenError, match=r"'1.5' is not a number with a decimal comma"):
+        read(["1.5"], decimal="comma")
+
+
+def test_another_column_settles_doubt_even_if_it_is_not_read():
+    columns = {"x": ["1.234"], "d": ["03/04/2024"], "price": ["2,50"], "due": ["25/04/2024"]}
+    values = streamed(InBatches(columns), {"x": "number", "d": "date"})
+    assert values == {"x": [1234], "d": [date(2024, 4, 3)]}
+
+
+def test_a_point_before_three_digits_is_in_doubt_in_a_semicolon_file(tmp_path):
+    (tmp_path / "t.csv").write_text("x;y\n1.234;a\n987;b\n")
+    with pytest.raises(RulegenError, match=r"row 1 \(line 2\): '1.234' is ambiguous"):
+        opened(tmp_path / "t.csv").read({"x": None})
+
+
+def test_declared_types_decide():
+    assert read(["007", "1.0"], "number") == ("number", [7, 1])
+    assert read(["7", "1.0", "NA"], "text") == ("text", ["7", "1.0", "NA"])
+    assert read(["1", "0", "TRUE", "?"], "boolean") == ("boolean", [True, False, True, None])
+    assert read(["", "NA"], "date") == ("date", [None, None])
+    for kind, cell in (("number", "0x1F"), ("boolean", "yes"), ("date", "44610")):
+        with pytest.raises(RulegenError, match=f"row 1: '{cell}' is not"):
+            read([cell], kind)
+
+
+def test_local_spellings_are_reported():
+    columns = {"a": ["1,5"], "b": ["2,5"], "c": ["1.234,5"], "d": ["25/04/24"], "e": ["1.5"]}
+    assert InBatches(columns).read(dict.fromkeys(columns)).notes == (
+        "Read numbers with a decimal comma in 'a', 'b', 'c'.",
+        "Read numbers with thousands separators in 'c'.",
+        "Read dates with the day first in 'd'.",
+        "Read two-digit years as 1950 to 2049 in 'd'.",
+    )
+
+
+def test_many_distinct_values_read_as_few_do():
+    cells = [f" k{row % 2500:x} " for row in range(3000)] + ["", None, "k1"]
+    column = InBatches({"x": cells}, 700).read({"x": None}).columns["x"]
+    assert read(cells)[1] == [(cell or "").strip() or None for cell in cells]
+    assert list(column.levels) == sorted({f"k{row:x}" for row in range(2500)})
+    days = [date.fromordinal(730_000 + day) for day in range(2500)]
+    for spelling in ("%d %b %Y", "%d-%b-%Y 1:05PM", "%m/%d/%Y 1:05am"):
+        assert read([day.strftime(spelling) for day in days])[1] == days
+
+
+POOLS = [
+    ["1", "20", "1.234", "1,234", "2,5", "2.5", "1.234,5", "007", "5more", "x"],
+    ["03/04/2024", "13/04/2024", "04/13/2024", "2024-04-03", "2024-04-03T23:00-02:00", "x"],
+    ["true", "FALSE", "1", "0", "x"],
+]
+COLUMN = (
+    st.sampled_from(POOLS)
+    .flatmap(lambda pool: st.lists(st.sampled_from(pool), min_size=1, max_size=3))
+    .flatmap(lambda few: st.lists(st.sampled_from([*few, "", "NA", None]), min_size=1, max_size=14))
+)
+
+
+def outcome(work):
+    try:
+        return work()
+    except RulegenError:
+        return "refused"
+
+
+@pytest.mark.parametrize("kind", [None, "number", "date"])
+@pytest.mark.parametrize("size", [1, 2, 5])
+@given(cells=COLUMN)
+def test_batches_give_what_one_piece_gives(cells, kind, size):
+    whole = outcome(lambda: {"x": read(cells, kind)[1]})
+    assert outcome(lambda: streamed(InBatches({"x": cells}, size), {"x": kind})) == whole
+    assert outcome(lambda: contents(InBatches({"x": cells}, size).read({"x": kind}))) == whole

@@ -1,0 +1,110 @@
+"""The reader as the commands use it, and how they end when something goes wrong."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from support.reading import as_csv, sample_rows
+
+RULES = """rulegen 1
+target label: text
+column income: number
+column joined: date
+rule r1 if income > 20000 and joined < 2022-06-01 then "yes"
+default "no"
+"""
+PREDICT = [sys.executable, "-m", "rulegen", "predict", "t.rules"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.rules").write_text(RULES)
+    (tmp_path / "t.csv").write_bytes(as_csv(sample_rows()).encode())
+    return tmp_path
+
+
+def decisions(output):
+    return [line.split(",")[-3:] for line in output.splitlines()]
+
+
+def test_a_local_file_learns_and_predicts_as_the_clean_one(cli, folder):
+    rows = sample_rows(
+        balance=lambda x: str(x).replace(".", ","),
+        income=lambda x: f"{x:,}".replace(",", "."),
+        joined="{:%d.%m.%Y}".format,
+    )
+    (folder / "de").mkdir()
+    (folder / "de/t.csv").write_bytes(as_csv([["Kunden"], *rows], delimiter=";").encode("cp1252"))
+    options = "--target", "label", "--algorithm", "c45", "--folds", "0"
+    clean, local = (cli("learn", path, *options) for path in ("t.csv", "de/t.csv"))
+    assert (local.code, local.out) == (0, clean.out)
+    assert "decimal comma in 'balance'" in local.err
+    clean, local = (cli("predict", "t.rules", path) for path in ("t.csv", "de/t.csv"))
+    assert decisions(local.out) == decisions(clean.out)
+    assert {row[0] for row in decisions(local.out)} == {"prediction", "yes", "no"}
+    assert "day first in 'joined'" in local.err
+
+
+def test_the_options_that_a_message_names_settle_it(cli, folder):
+    (folder / "t.csv").write_text('income,joined\n"30,000",05/07/2022\nnone,05/07/2022\n')
+    options = []
+    for named in ("--na none", "--decimal point", "--dates mdy"):
+        stopped = cli("predict", "t.rules", "t.csv", *options)
+        assert (stopped.code, stopped.out) == (2, "")
+        assert named in stopped.err
+        options += named.split()
+    output = cli("predict", "t.rules", "t.csv", *options).out
+    assert [row[0] for row in decisions(output)] == ["prediction", "yes", "no"]
+
+
+def test_a_failure_leaves_the_output_as_it_was(cli, folder):
+    (folder / "t.csv").write_text("income,joined\n" + "1,2022-01-01\n" * 400_000 + "x,\n")
+    (folder / "out.csv").write_text("before")
+    outcome = cli("predict", "t.rules", "t.csv", "-o", "out.csv")
+    assert outcome.code == 2
+    assert "row 400001 (line 400002): 'x' is not a number" in outcome.err
+    assert (folder / "out.csv").read_text() == "before"
+    assert sorted(os.listdir()) == ["out.csv", "t.csv", "t.rules"]
+
+
+@pytest.mark.parametrize(
+    ("output", "message"), [("./t.csv", "also an input"), ("no/out.csv", "cannot write")]
+)
+def test_a_bad_output_path_is_refused(cli, folder, output, message):
+    before = (folder / "t.csv").read_bytes()
+    outcome = cli("predict", "t.rules", "t.csv", "-o", output)
+    assert outcome.code == 2
+    assert message in outcome.err
+    assert (folder / "t.csv").read_bytes() == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(("ending", "code"), [("close", 141), ("interrupt", 130)])
+def test_a_closed_pipe_or_ctrl_c_ends_quietly(folder, encoding, ending, code):
+    text = "income,joined,note\n" + f"1,2022-01-01,{'x' * 200}\n" * 100_000
+    (folder / "t.csv").write_text(text, encoding)
+    spool = folder / "spool"
+    spool.mkdir()
+    with (
+        open("t.csv", "rb") as data,
+        subprocess.Popen(
+            [*PREDICT, "-"],
+            stdin=data,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"TMPDIR": str(spool)},
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        ) as run,
+    ):
+        try:
+            assert run.stdout.readline().startswith(b"income")
+            run.stdout.close() if ending == "close" else run.send_signal(signal.SIGINT)
+            error = run.communicate(timeout=60)[1]
+        finally:
+            run.kill()
+    assert (run.returncode, error.strip()) == (code, b"")
+    assert not os.listdir(spool)
