@@ -12,6 +12,7 @@ from rulegen.learning.options import check_number, listed
 from rulegen.rules.model import Label
 from rulegen.rules.printing import format_value
 
+_MOST_COST = 10**9  # beyond this, the other errors are lost in rounding
 _LABELS_SHOWN = 10
 
 
@@ -28,6 +29,8 @@ def cost_matrix(
         if actual == predicted:
             raise RulegenError(f"--cost {pair}: a right answer costs nothing. Name two classes.")
         check_number(f"--cost {pair}: the cost", cost, 0, whole=False)
+        if cost > _MOST_COST:
+            raise RulegenError(f"--cost {pair}: the cost must be at most {_MOST_COST:,}.")
         matrix[actual, predicted] = cost
     if not matrix.any():
         raise RulegenError("--cost: every error is free, so there is nothing to learn.")

@@ -1,6 +1,6 @@
 """The rows that a learner is given, and how rules do on them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -85,11 +85,12 @@ def material_of(
     costs = cost_matrix(options.cost, prepared.labels)
     if binned is None:
         binned = bin_table(prepared.table, list(prepared.table.columns), **binning(options))
-    training = Training(
-        binned, prepared.target, prepared.labels, prepared.classes, prepared.weights, costs
-    )
-    if stands_for is not None:
-        training = replace(training, weights=training.row_weights * stands_for)
+    weights = stands_for
+    if prepared.weights is not None:
+        # Only their ratios matter: large weights are not more evidence.
+        weights = prepared.weights / prepared.weights.max() * (1 if weights is None else weights)
+        weights *= np.count_nonzero(weights) / weights.sum()
+    training = Training(binned, prepared.target, prepared.labels, prepared.classes, weights, costs)
     if options.balanced:
         training = training.balanced()
     return Material(training, prepared, is_sample, stands_for)

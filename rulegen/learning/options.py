@@ -1,7 +1,7 @@
 """The options of learning, declared once for the commands, the functions and the estimator."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
@@ -185,6 +185,8 @@ def not_applicable(flag: str, algorithm: str) -> RulegenError:
     )
 
 
-def listed(values: Any) -> list[Any]:
+def listed(values: Any) -> list[str]:
     """Return the values of a repeatable option, which may be given singly."""
-    return [] if values is None else [values] if isinstance(values, str | int) else list(values)
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return list(map(str, values))
+    return [] if values is None else [str(values)]

@@ -105,8 +105,11 @@ def _tested(evaluation: Evaluation) -> Estimate:
 def _splits(training: Training, plan: Plan, seed: int) -> Iterator[tuple[Training, NDArray[Any]]]:
     folds = training.folds(plan.folds, seed)
     for fold in range(plan.used):
+        rest = training.take(np.flatnonzero(folds != fold))
+        if not rest.class_weights.any():
+            raise RulegenError("too few rows have any weight to hold some out. Pass --folds 0.")
         with stage(f"Estimating accuracy ({fold + 1} of {plan.used})"):
-            yield training.take(np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
+            yield rest, np.flatnonzero(folds == fold)
 
 
 def _score(material: Material, rules: RuleSet, rows: NDArray[np.intp]) -> list[NDArray[Any]]:

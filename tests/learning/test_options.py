@@ -46,6 +46,7 @@ every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
         ("--cost yes:yes=2", "a right answer costs nothing"),
         ("--cost yes:no=-1", "must be a number, at least 0"),
         ("--cost yes:no=inf", "must be a number"),
+        ("--cost yes:no=1e300", "at most 1,000,000,000"),
         ("--cost yes:no=0 --cost no:yes=0", "every error is free"),
         ("--ignore wnd", "wind"),
     ],
@@ -132,6 +133,15 @@ def test_a_class_without_a_rule_is_named_with_the_option_that_helps(algorithm, c
     assert 'No rule predicts "fraud" (2.5% of rows). --balanced' in capsys.readouterr().err
     rulegen.learn(rare_class(), "y", algorithm=algorithm, verbose=True, folds=0, balanced=True)
     assert "No rule predicts" not in capsys.readouterr().err
+
+
+@every_algorithm
+@pytest.mark.parametrize("scale", [2.0**-40, 2.0**900])
+def test_only_the_ratios_of_weights_matter(algorithm, scale):
+    frame = pd.read_csv(PENGUINS).assign(w=lambda frame: frame.index % 3)
+    expected = rulegen.learn(frame, "sex", algorithm=algorithm, weight="w")
+    frame["w"] *= scale
+    assert rulegen.learn(frame, "sex", algorithm=algorithm, weight="w") == expected
 
 
 @pytest.mark.parametrize("limit", [0, 1, 2, 5])
