@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from datetime import date
+from functools import cache
 from typing import Any
 
 from rulegen.dsl.loader import parse
@@ -53,7 +54,8 @@ def python_runner(rules: RuleSet) -> Runner:
 
 def json_runner(rules: RuleSet) -> Runner:
     document = compile(rules, "json")
-    return lambda trial: list(decisions(parse(document))(trial.table))
+    reloaded = cache(lambda: decisions(parse(document)))
+    return lambda trial: list(reloaded()(trial.table))
 
 
 def javascript_runner(rules: RuleSet) -> Runner:

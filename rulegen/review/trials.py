@@ -10,8 +10,7 @@ from rulegen.data.frames import ColumnsSource
 from rulegen.data.reading import Reading
 from rulegen.data.table import CodedColumn, Table, TableColumn
 from rulegen.review.probes import probes
-from rulegen.rules.model import ColumnType, Label, Rule, RuleSet
-from rulegen.rules.reference import deciding_rule
+from rulegen.rules.model import ColumnType, Label, RuleSet
 from rulegen.scoring.decide import Decider
 
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -38,17 +37,14 @@ class Unavailable(Exception):
     """A target cannot be run here, for the reason given."""
 
 
-def decision(rule: Rule) -> Decision:
-    return rule.label, rule.confidence, rule.name
-
-
 def tested_types(rules: RuleSet) -> dict[str, ColumnType]:
     return {column.name: column.type for column in rules.tested_columns}
 
 
 def decisions(rules: RuleSet) -> Callable[[Table], list[Decision]]:
     """Return a function that answers as `predict` does."""
-    decider, answers = Decider(rules), list(map(decision, rules.all_rules))
+    decider = Decider(rules)
+    answers = [(rule.label, rule.confidence, rule.name) for rule in rules.all_rules]
     return lambda table: [answers[place] for place in decider(table).tolist()]
 
 
@@ -59,15 +55,15 @@ def data_trial(table: Table, expected: list[Decision], first_row: int) -> Trial:
 
 
 def probe_trials(rules: RuleSet) -> Iterator[Trial]:
-    types = tested_types(rules)
+    types, expected = tested_types(rules), decisions(rules)
     for as_text in (False, True) if types else ():
         rows = probes(rules, as_text)
         columns = {name: [row[name].given for row in rows] for name in types}
-        meanings = ({name: cell.meaning for name, cell in row.items()} for row in rows)
+        meanings = {name: [row[name].meaning for row in rows] for name in types}
         yield Trial(
             columns,
             dict.fromkeys(types, "text") if as_text else types,
-            [decision(deciding_rule(rules, row)) for row in meanings],
+            expected(ColumnsSource(meanings, Reading(), "probes").read(types)),
             None,
             ColumnsSource(columns, Reading(), "probes").read(types),
         )

@@ -53,11 +53,14 @@ class Dialect:
 
     trimmed: str
     exact: str = "{text}"  # compares as bytes, whatever the column's collation
+    exact_when_repeated: str | None = None  # quicker than `exact`, and good only for comparing
+    without_blank: str = "NULLIF({0}, '')"
     number: str
     without_nan: str = "{0}"
     day: str
     boolean: str = "CASE {words} END"  # 1 or 0
     stop: str  # a WHEN that raises `{message}` if `{test}` holds
+    not_surely_a_number: str | None = None  # lets the planner drop `stop` for number columns
     raises_itself: tuple[ColumnType, ...] = ()
     null_passes_not_in: bool = False
 

@@ -37,7 +37,7 @@ SQLITE = Dialect(
     stop="WHEN {test} THEN json_extract('0', {message} || {c})",
     shape="json_each",
     fence="LIMIT -1 OFFSET 0",
-    limits=Limits(conditions_in_a_rule=400, columns=1990),
+    limits=Limits(conditions_in_a_rule=240, columns=1990),
 )
 
 DUCKDB = Dialect(
@@ -45,9 +45,10 @@ DUCKDB = Dialect(
     title="DuckDB",
     quote_text=concatenating("'", "||", "chr({})"),
     trimmed="trim({c}::VARCHAR, ' ')",
-    # Trimming is slow, so only padded values get it.
-    exact="CASE WHEN {c}::VARCHAR LIKE ' %' OR {c}::VARCHAR LIKE '% ' THEN {text}\n"
-    'ELSE {c}::VARCHAR END COLLATE "C"',
+    # Trimming is slow, so only blank and padded values get it.
+    exact="CASE WHEN {c}::VARCHAR COLLATE \"C\" < '!' OR suffix({c}::VARCHAR, ' ')\n"
+    "THEN NULLIF({text}, '') ELSE {c}::VARCHAR END COLLATE \"C\"",
+    without_blank="{0}",
     number="TRY_CAST({c} AS DOUBLE)",
     without_nan="NULLIF({0}, 'NaN')",
     day="CASE WHEN typeof({c}) IN ('DATE', 'TIMESTAMP') THEN TRY_CAST({c} AS DATE)\n"
@@ -55,7 +56,8 @@ DUCKDB = Dialect(
     "THEN timezone('UTC', TRY_CAST({text} AS TIMESTAMPTZ))::DATE\n"
     f"WHEN {_ISO} THEN TRY_CAST({{text}} AS DATE) END",
     boolean="CASE WHEN typeof({c}) = 'BOOLEAN' THEN {c}::INT\n{words} END",
-    stop="WHEN {test} AND {word} <> '-nan' THEN error({message} || {text})",
+    stop="WHEN {test} THEN error({message} || {text})",
+    not_surely_a_number="NOT can_cast_implicitly({c}, 0e0)",
     exclude="EXCLUDE",
 )
 
@@ -65,8 +67,10 @@ POSTGRES = Dialect(
     quote_text=postgres_text,
     case_sensitive_names=True,
     double="float8",
-    trimmed="btrim({c}::text)",
-    exact='{text} COLLATE "C"',
+    trimmed='btrim({c}::text COLLATE "C")',
+    # Trimming is slow, and bpchar ignores trailing spaces anyway.
+    exact_when_repeated="CASE WHEN {c}::text COLLATE \"C\" LIKE ' %' THEN {text} "
+    "ELSE {c}::text END::bpchar",
     # Unlike pg_typeof, this test for a text column is settled once, by the planner.
     number="CASE WHEN (CASE WHEN FALSE THEN {c} ELSE '00' END)::text = '00'\n"
     "AND {word} IN ({marks}) THEN NULL ELSE {c}::float8 END",
@@ -103,7 +107,6 @@ MYSQL = Dialect(
     stop="WHEN IF({test} AND {text} NOT LIKE '0000-00-00%', "
     "EXP(999 + LENGTH(CONCAT({message}, {text}))), 0) THEN NULL",
     shape="json_table",
-    limits=Limits(name_bytes=192),
     caveats=("A TIMESTAMP column follows the connection's time zone: use time_zone = '+00:00'.",),
 )
 
@@ -140,7 +143,7 @@ CLICKHOUSE = Dialect(
     f"WHEN {_ISO} THEN parseDateTime64BestEffortOrNull({{text}}, 6, 'UTC') END)",
     stop="WHEN throwIf(ifNull({c} IS NOT NULL AND {test}, 0), {message}) THEN NULL",
     null_passes_not_in=True,  # under transform_null_in
-    limits=Limits(rules=1000, statement_bytes=262_144),
+    limits=Limits(statement_bytes=262_144),
 )
 
 SQLSERVER = Dialect(
@@ -154,14 +157,14 @@ SQLSERVER = Dialect(
     date_literal="CAST('{}' AS DATE)",
     trimmed="LTRIM(RTRIM(CAST({c} AS NVARCHAR(MAX))))",
     exact="{text} COLLATE Latin1_General_100_BIN2",
-    # Blank text would be cast to 0, or to 1900-01-01.
+    # Blank text would be cast to 0.
     number="CASE WHEN {word} NOT IN ({marks}) THEN TRY_CAST({c} AS FLOAT) END",
-    day="CASE WHEN {word} NOT IN ({marks})\n"
+    day="CASE WHEN LTRIM(CONVERT(NVARCHAR(MAX), {c}, 126)) LIKE '____-__-__%'\n"
     "THEN CAST(SWITCHOFFSET(TRY_CAST({c} AS DATETIMEOFFSET), '+00:00') AS DATE) END",
     stop=_FAILING_CAST,
     shape="lateral",
     lateral="CROSS APPLY",
-    limits=Limits(columns=4096, name_bytes=384),
+    limits=Limits(columns=4096),
 )
 
 BIGQUERY = Dialect(
@@ -171,8 +174,7 @@ BIGQUERY = Dialect(
     quote_name=escaping("`", "\\x{:02x}"),
     quote_text=escaping("'", "\\x{:02x}"),
     double="FLOAT64",
-    trimmed="TRIM(CAST({c} AS STRING), ' ')",
-    exact="COLLATE({text}, '')",
+    trimmed="TRIM(COLLATE(CAST({c} AS STRING), ''), ' ')",
     number="SAFE_CAST({c} AS FLOAT64)",
     without_nan="IF(IS_NAN({0}), NULL, {0})",
     day="DATE(SAFE_CAST({text} AS TIMESTAMP), 'UTC')",
@@ -196,7 +198,6 @@ SNOWFLAKE = Dialect(
     stop=_FAILING_CAST,
     raises_itself=("number",),
     exclude="EXCLUDE",
-    limits=Limits(statement_bytes=1_000_000),
 )
 
 DIALECTS = {

@@ -9,11 +9,12 @@ from rulegen.targets.options import Options
 from rulegen.targets.scorers import Language
 
 _ROOM_FOR_A_SET = 60
+_NAMES_IN_USE = ("cell", "float", "math", "row", "type", "l")  # linters dislike `l`
 
 
 class _Python(Language):
     template = "scorer.py.j2"
-    reserved = frozenset({*keyword.kwlist, "row", "math", "l"})  # linters dislike `l`
+    reserved = frozenset({*keyword.kwlist, *_NAMES_IN_USE})
     both, either, equality = " and ", " or ", ("==", "!=")
     missing: ClassVar[dict[ColumnType, str]] = {
         "text": '{} == ""',

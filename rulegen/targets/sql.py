@@ -42,11 +42,15 @@ def generate(rules: RuleSet, options: Options) -> str:
     elif options.view is not None or options.prefix:
         raise RulegenError(f"{'--prefix' if options.prefix else '--view'} needs --table.")
     else:
-        cells = _cells(_inputs(rules, dialect, options), dialect, "")
-        case = first_match(rules, dialect, _labels(rules, dialect), cells)
-        sql = render("sql/expression.sql.j2", case=case, header=_header(rules, dialect))
+        sql = bare_case(rules, dialect, options)
     require_at_most(dialect.limits.statement_bytes, len(sql.encode()), "bytes of SQL", dialect)
     return sql
+
+
+def bare_case(rules: RuleSet, dialect: Dialect, options: Options) -> str:
+    cells = _cells(_inputs(rules, dialect, options), dialect, "")
+    case = first_match(rules, dialect, _labels(rules, dialect), cells)
+    return render("sql/expression.sql.j2", case=case, header=_header(rules, dialect))
 
 
 def scoring_query(rules: RuleSet, dialect: Dialect, relation: str, options: Options) -> str:

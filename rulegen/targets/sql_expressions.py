@@ -1,6 +1,7 @@
 """Columns, conditions and the first-match CASE as SQL expressions."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from rulegen.errors import RulegenError
@@ -8,7 +9,7 @@ from rulegen.rules.model import Among, Column, Condition, Missing, RuleSet, With
 from rulegen.rules.printing import format_condition
 from rulegen.rules.values import FALSE_WORDS, MISSING_MARKS, TRUE_WORDS
 from rulegen.targets.dialect import Dialect
-from rulegen.targets.rendering import bound_tests, comment, render, rule_comments
+from rulegen.targets.rendering import bound_tests, comment, rule_comments
 
 
 class Branch(NamedTuple):
@@ -23,29 +24,16 @@ class Case(NamedTuple):
     default: Branch
 
 
-def column_value(column: Column, dialect: Dialect, qualifier: str = "") -> str:
-    """Return a column as rules see it: exact trimmed text, a double, a day, or 1 or 0.
-
-    It is NULL where the value is missing. `qualifier` is the table's alias and a dot.
-    """
-    return guarded(column, dialect, dialect.column(column.name, qualifier))
-
-
-def rule_index(rules: RuleSet, dialect: Dialect, qualifier: str = "") -> str:
-    """Return one expression for the deciding rule's place in `rules.all_rules`."""
-    cells = {c.name: dialect.column(c.name, qualifier) for c in rules.tested_columns}
-    places = [str(place) for place in range(len(rules.all_rules))]
-    case = first_match(rules, dialect, places, cells)
-    return render("sql/expression.sql.j2", case=case, header=[]).rstrip()
-
-
 def guarded(
     column: Column, dialect: Dialect, cell: str, *, nulls: bool = True, line_break: str = " "
 ) -> str:
-    """Read `cell`. Without `nulls`, NaN and blank text are left as they are."""
+    """Return `cell` as rules see it: exact trimmed text, a double, a day, or 1 or 0.
+
+    A missing value is NULL. Without `nulls`, NaN and blank text may be left as they are.
+    """
     fill = _filler(dialect, cell, line_break)
     if column.type == "text":
-        return f"NULLIF({fill(dialect.exact)}, '')" if nulls else fill(dialect.exact)
+        return dialect.without_blank.format(fill(dialect.exact)) if nulls else fill(dialect.exact)
     if column.type == "number":
         return dialect.without_nan.format(fill(dialect.number)) if nulls else fill(dialect.number)
     return fill(dialect.day if column.type == "date" else dialect.boolean)
@@ -74,9 +62,10 @@ def first_match(
     """
     _require_within_limits(rules, dialect)
     columns = {column.name: column for column in rules.tested_columns}
+    inline = replace(dialect, exact=dialect.exact_when_repeated or dialect.exact)
 
     def value(name: str, nulls: bool) -> str:
-        return values[name] if values else guarded(columns[name], dialect, cells[name], nulls=nulls)
+        return values[name] if values else guarded(columns[name], inline, cells[name], nulls=nulls)
 
     stops = [
         _stop(column, dialect, cells[name], value(name, False))
@@ -114,6 +103,8 @@ def _filler(dialect: Dialect, cell: str, line_break: str) -> Callable[..., str]:
 def _stop(column: Column, dialect: Dialect, cell: str, value: str) -> str:
     fill = _filler(dialect, cell, " ")
     test = f"{value} IS NULL AND " + fill("{word} NOT IN ({marks})")
+    if column.type == "number" and dialect.not_surely_a_number:
+        test = f"{fill(dialect.not_surely_a_number)} AND {test}"
     message = dialect.text(f"column {column.name}: not a {column.type}: ")
     return fill(dialect.stop, test=test, message=message)
 

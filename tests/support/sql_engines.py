@@ -79,6 +79,10 @@ def opened(name, request):
         server = request.getfixturevalue("postgres")
         server.run("SET TIME ZONE 'Asia/Tokyo'")
         server.run("CREATE EXTENSION IF NOT EXISTS citext")
+        server.run(
+            "CREATE COLLATION IF NOT EXISTS loose "
+            "(provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
+        )
         server.run("DROP TYPE IF EXISTS shade CASCADE")
         server.run("CREATE TYPE shade AS ENUM ('red', 'unseen')")
         yield SqlEngine(name, _through_cursor(server.connection))

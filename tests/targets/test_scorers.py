@@ -44,6 +44,8 @@ NAMES = [
     "2nd",
     "flag=True",
     "row",
+    "type",
+    "float",
     "math",
     "read",
     "__proto__",

@@ -64,6 +64,7 @@ STORAGE = {
         ("number", "DECIMAL(38, 18)", DECIMALS),
         ("number", "BIGINT", INTEGERS),
         ("text", "VARCHAR COLLATE NOCASE.NOACCENT", WORDS),
+        ("text", "VARCHAR COLLATE de", WORDS | {" red": "red"}),
         ("text", "ENUM('red', 'unseen')", SHADES),
         ("text", "INTEGER", CODES),
         ("date", "DATE", DAYS),
@@ -80,6 +81,8 @@ STORAGE = {
         ("number", "bigint", INTEGERS),
         ("number", "char(8)", {"2": 2.0, "NA": None, "": None}),
         ("text", "citext", WORDS),
+        ("text", "text COLLATE loose", WORDS),
+        ("date", "text COLLATE loose", DAYS | ZONED),
         ("text", "char(8)", WORDS),
         ("text", "shade", SHADES),
         ("text", "integer", CODES),
@@ -245,6 +248,24 @@ def test_hostile_text_stays_text(engine):
         assert [row[-3:] for row in found] == expected(rules, rows)
 
 
+@pytest.mark.parametrize(
+    ("engine", "setting", "restore"),
+    [
+        ("postgres", "SET standard_conforming_strings = off", "RESET standard_conforming_strings"),
+        ("mysql", "SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'", "SET sql_mode = DEFAULT"),
+    ],
+    indirect=["engine"],
+)
+def test_quoting_does_not_depend_on_settings(engine, setting, restore):
+    rules, rows = hostile_rules(["a\\b"])
+    engine.create("quoted", dict.fromkeys(rules.types, "TEXT"), [row.values() for row in rows])
+    engine.run(setting)
+    try:
+        assert scored(engine, rules, "quoted") == expected(rules, rows)
+    finally:
+        engine.run(restore)
+
+
 @pytest.fixture(scope="module")
 def people(engine):
     types = dict.fromkeys(["age", "value", "rule"], text_type(engine))
@@ -331,10 +352,10 @@ def test_large_rule_sets_run_or_are_refused(engine):
     ]
     rules = rule_set([column], many)
     assert scored(engine, rules, "large") == expected(rules, rows)
-    tests = tuple(Among("x", (float(x),), negated=True) for x in range(1100))
+    tests = tuple(Within("x", Bound(-x, True), Bound(x + 2.5, True)) for x in range(1100))
     rules = rule_set([column], [Rule("long", tests, "a")])
     if engine.name == "sqlite":
-        with pytest.raises(rulegen.RulegenError, match="limit of 400 for SQLite"):
+        with pytest.raises(rulegen.RulegenError, match="limit of 240 for SQLite"):
             sql(engine, rules)
-        rules = rule_set([column], [Rule("long", tests[:400], "a")])
+        rules = rule_set([column], [Rule("long", tests[:240], "a")])
     assert scored(engine, rules, "large") == expected(rules, rows)
