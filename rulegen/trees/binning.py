@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from rulegen.data.table import CodedColumn, OrderedColumn, Table
 from rulegen.errors import RulegenError
-from rulegen.trees.bins import FEW_VALUES, Binned, Codes, OrderedBins, ValueBins
-from rulegen.trees.kernels import in_parallel, kernel, unsigned
-from rulegen.trees.quantiles import BYTE_BINS, Sample, SamplePlan, choose_tops, plan_sample
+from rulegen.trees.bins import BYTE_BINS, FEW_VALUES, Binned, Codes, OrderedBins, ValueBins
+from rulegen.trees.encoding import Encoder
+from rulegen.trees.kernels import in_parallel
+from rulegen.trees.quantiles import Sample, SamplePlan, choose_tops, plan_sample
 
 _COMMON_ROWS = 3  # among many values, one with fewer rows is rare
 _FEWEST_IDENTIFIERS = 8  # fewer values that never repeat may just be a very small table
-_BLOCK_ROWS = 1 << 16
 _PARALLEL_CELLS = 1 << 20  # less work is done before threads could start
 
 
@@ -83,65 +83,26 @@ class _OrderedBinner:
     def __init__(self, column: OrderedColumn) -> None:
         self.name, self.type = column.name, column.type
         self.sample = Sample()
-        self.has_missing = False
 
     def survey(self, batch: Table, plan: SamplePlan) -> None:
         self.sample.add(self._values(batch), plan)
 
     def choose(self, exact: bool, most_values: int) -> None:
-        tops = choose_tops(self.sample.take_sorted(), exact)
-        self.last_bin = len(tops)
-        # Padded to a power of two for the search. The last bin takes all that is larger.
-        self.tops = np.full(1 << max(self.last_bin, BYTE_BINS).bit_length(), np.inf)
-        self.tops[1 : self.last_bin] = tops[:-1]
-        self.least = np.concatenate(((np.nan,), tops))
-        self.greatest = self.least.copy()
+        values = self.sample.take_sorted()
+        tops = choose_tops(values, exact)
+        self.last_bin, self.encoder = len(tops), Encoder(tops, len(values))
 
     def encode(self, batch: Table, codes: Codes) -> None:
-        values = self._values(batch)
-        for start in range(0, batch.rows, _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
-            numbers = np.ascontiguousarray(values[block])
-            numbers.flags.writeable = False  # one signature, so one compilation
-            self.has_missing |= _encode(numbers, self.tops, codes[block], self.least, self.greatest)
+        self.encoder.encode(self._values(batch), codes)
 
     def bins(self) -> OrderedBins:
-        return OrderedBins(self.name, self.type, self.has_missing, self.least, self.greatest)
+        found = self.encoder
+        return OrderedBins(self.name, self.type, found.has_missing, found.least, found.greatest)
 
     def _values(self, batch: Table) -> NDArray[np.float64]:
         column = batch.columns[self.name]
         assert isinstance(column, OrderedColumn)
         return column.values
-
-
-@kernel
-def _encode(
-    values: NDArray[np.float64],
-    tops: NDArray[np.float64],
-    codes: Codes,
-    least: NDArray[np.float64],
-    greatest: NDArray[np.float64],
-) -> bool:
-    """Find each value's bin, widen the bin to hold it, and return whether any was missing."""
-    has_missing = False
-    for row in range(len(values)):
-        value = values[row]
-        below = unsigned(0)
-        step = unsigned(len(tops) >> 1)
-        while step > BYTE_BINS:
-            below += step * unsigned(tops[below + step] < value)
-            step >>= unsigned(1)
-        # A fixed count unrolls into code without jumps, which is ten times as fast.
-        for bit in range(7, -1, -1):
-            below += unsigned(tops[below + unsigned(1 << bit)] < value) << unsigned(bit)
-        code = (below + unsigned(1)) * unsigned(value == value)
-        has_missing |= value != value
-        codes[row] = code
-        if value < least[code]:
-            least[code] = value
-        if value > greatest[code]:
-            greatest[code] = value
-    return has_missing
 
 
 class _ValueBinner:

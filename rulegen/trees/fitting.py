@@ -1,5 +1,7 @@
 """Growing a tree and pruning it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rulegen.trees.cost_complexity import prune_cost_complexity
@@ -9,6 +11,8 @@ from rulegen.trees.reduced_error import divide, prune_reduced_error
 from rulegen.trees.settings import Settings
 from rulegen.trees.training import Training
 from rulegen.trees.tree import Tree
+
+_EXTREME = 1e50  # weights are squared and summed, which must not overflow
 
 
 def fit_tree(training: Training, settings: Settings) -> Tree:
@@ -27,8 +31,12 @@ def growing_rows(training: Training, settings: Settings) -> Training:
 
 
 def _divide(training: Training, settings: Settings) -> tuple[Training, Training | None]:
-    if training.weights is not None and not training.weights.all():
-        training = training.take(np.flatnonzero(training.weights))  # or a fold might weigh nothing
+    weights = training.weights
+    if weights is not None and weights.any() and not 1 / _EXTREME < weights.max() < _EXTREME:
+        weights = weights / weights.max()
+        training = replace(training, weights=weights)
+    if weights is not None and not weights.all():
+        training = training.take(np.flatnonzero(weights))  # or a fold might weigh nothing
     return (
         divide(training, settings.seed) if settings.prune == "reduced-error" else (training, None)
     )

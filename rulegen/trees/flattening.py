@@ -26,11 +26,6 @@ class Described:
         """The class of a row that fits no branch."""
         return int(self.tree.label[0])
 
-    @property
-    def leaves(self) -> list[int]:
-        """The node of each rule."""
-        return [leaf for leaf, _ in self._paths]
-
     def rules(self, source: str) -> RuleSet:
         """Return a rule for each leaf, measured on the training rows."""
         counted = self.counted_rules()

@@ -137,11 +137,12 @@ class Grower:
         members.rows[:size] = part.members.rows
         members.shares[: len(part.members.shares)] = part.members.shares
         most_branches = 2 + widest * self.method.multiway
-        node_room = min(min(2 * size, _USUAL_NODES) * room + most_branches, limits.nodes)
+        usual_nodes = min(2 * size, _USUAL_NODES, 2 * most_branches ** min(limits.depth, 20))
+        node_room = min(usual_nodes * room + most_branches, limits.nodes)
         nodes, weights = np.empty(node_room, NODE), np.empty((node_room, classes))
         nodes[0] = (NONE, 0, 0, 0, 0, NONE, NONE, 0, part.rows, 1.0)
         weights[0] = part.weights
-        routes = np.empty(16 * node_room * room, np.int16)
+        routes = np.empty(16 * node_room * room + widest, np.int16)
 
         work = Workspace(
             np.zeros((layout.slots * stored + layout.group * widest, classes + 1)),

@@ -1,18 +1,20 @@
 """Growing a tree, with a large one shared among threads."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from rulegen.errors import RulegenError
 from rulegen.trees.grower import Grower, Part
-from rulegen.trees.histograms import GROUP, fill_kernel, root_members
+from rulegen.trees.histograms import GROUP, Members, Rows, fill_kernel, root_members
 from rulegen.trees.kernels import in_parallel
 from rulegen.trees.settings import Settings
 from rulegen.trees.training import Training
 from rulegen.trees.tree import Tree
 
 _TASK_CELLS = 1 << 18  # a subtree over fewer binned cells is not worth dividing
+_CACHED_CELLS = 1 << 21
 _TASKS = 8  # the same for any number of threads, so that sums are rounded alike
 _SHARED_LEVELS = 8  # a tree that only peels off a few rows at a time is not worth dividing further
 
@@ -50,8 +52,21 @@ def _grow_in_parallel(grower: Grower, root: Part, small: int) -> Tree:
         tree = tree.grafted([part.node for part in large], [stump for stump, _ in splits])
         parts += _inherit(grower, large, families)
     parts.sort(key=lambda part: -len(part.members.rows))
-    subtrees = in_parallel(lambda part: grower.run(part).tree, parts)
+    subtrees = in_parallel(partial(_grow_part, grower), parts)
     return tree.grafted([part.node for part in parts], subtrees)
+
+
+def _grow_part(grower: Grower, part: Part) -> Tree:
+    """Grow a subtree, on a copy of its rows if they lie too far apart to stay in the cache."""
+    rows, shares = part.members
+    codes, classes, weights = grower.data
+    if codes.size > _CACHED_CELLS and not len(shares):
+        own = Rows(
+            codes.take(rows, axis=1), classes[rows], weights[rows] if len(weights) else weights
+        )
+        grower = replace(grower, data=own)
+        part = part._replace(members=Members(np.arange(len(rows), dtype=np.uint32), shares))
+    return grower.run(part).tree
 
 
 def _inherit(grower: Grower, parents: list[Part], families: list[list[Part]]) -> list[Part]:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulegen.trees.bins import BYTE_BINS
 from rulegen.trees.kernels import kernel
-
-BYTE_BINS = 255  # what a byte holds besides the missing bin
 
 _SAMPLE_ROWS = 1 << 16
 _GOLDEN_STEP = np.uint32(0x9E3779B9)  # 2^32 / golden ratio: its multiples follow no period

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Iterator
 from ctypes import c_float
 from datetime import date, timedelta
 
@@ -39,16 +40,24 @@ def shortest_between(low: float, high: float) -> float:
         low = max(2 * high - 2, -_LARGEST)
     middle = low / 2 + high / 2
     low32, high32 = c_float(low).value, c_float(high).value
+    if low32 < high32:
+        for rounded in _decimals_near(middle, low, high):
+            if low32 <= rounded and c_float(rounded).value < high32:
+                return rounded
+        # The middle rounds to the wrong side, but the low value's own 32-bit form may serve.
+        if max(low, low32) < high:
+            return max(low, low32) + 0.0
+    return next(_decimals_near(middle, low, high), low + 0.0)
+
+
+def _decimals_near(middle: float, low: float, high: float) -> Iterator[float]:
+    """Yield ever longer roundings of `middle` that lie strictly between `low` and `high`."""
     # At this place at most one decimal lies between the two, so none can be shorter.
     coarsest = -math.floor(math.log10(high - low)) - 1
-    shortest = None
     for place in range(coarsest, coarsest + _DIGITS):
         try:
             rounded = round(middle, place)
         except OverflowError:
             continue
         if low < rounded < high:
-            if low32 == high32 or (low32 <= rounded and c_float(rounded).value < high32):
-                return rounded
-            shortest = rounded if shortest is None else shortest
-    return low + 0.0 if shortest is None else shortest
+            yield rounded

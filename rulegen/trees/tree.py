@@ -81,12 +81,6 @@ class Tree:
         costs = 1 - np.eye(self.weights.shape[1]) if self.costs is None else self.costs
         return costs.T[self.label]
 
-    @property
-    def leaf_error(self) -> float:
-        """The share of the weight that the leaves label wrongly."""
-        leaves = np.flatnonzero(self.column == NONE)
-        return float(1 - self.weights[leaves, self.label[leaves]].sum() / self.weights[0].sum())
-
     def importances(self) -> Floats:
         """Return each column's share of the tree's whole reduction in gini impurity."""
         totals = self.weights.sum(axis=1)
