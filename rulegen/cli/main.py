@@ -59,6 +59,9 @@ def main(arguments: list[str] | None = None) -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(CLOSED_PIPE)
+    except SystemExit as stop:
+        # Typer turns a closed pipe into exit code 1, which here means a finding.
+        sys.exit(CLOSED_PIPE if isinstance(stop.__context__, BrokenPipeError) else stop.code)
     except (RulegenError, OSError) as error:
         from rulegen.engines.locations import without_passwords
 
