@@ -1,6 +1,7 @@
 """Reads one column, whole or in batches, as its declared type or the one that its cells show."""
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +45,8 @@ class ColumnReader:
     def examine(self, cells: Cells, first_row: int) -> TableColumn | TextCells:
         """Return the column if nothing about it is in doubt, and otherwise its texts."""
         kind = own_type(cells)
+        if kind == "boolean" and self.declared == "number":  # such as a dummy variable
+            return typed_column(self.name, cast(pa.ChunkedArray, cells).cast(pa.int8()), "number")
         if kind is not None and self.declared in (None, kind):
             return typed_column(self.name, cells, kind)
         if isinstance(cells, np.ndarray):

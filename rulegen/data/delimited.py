@@ -21,13 +21,13 @@ from rulegen.data.notes import counted, shown
 from rulegen.data.reading import Reading
 from rulegen.data.source import Source
 from rulegen.errors import RulegenError
+from rulegen.rules.values import FEWEST_COLUMNS_FOR_BLANK
 
 _SEPARATORS = ",;\t|"
 _LINE_END = re.compile("[\r\n]").search
 _SNIFFED_CHARACTERS = 10_000
 _ENOUGH_ROWS = 8_000
 _MOST_BLOCKS = 12
-_FEWEST_FOR_BLANK = 4  # columns; with fewer, a row of empty cells is likely to be a real row
 
 
 class _Record(NamedTuple):
@@ -65,7 +65,7 @@ class DelimitedFile(Source):
             for batch in _ahead(_grouped(self._reader())):
                 last = batch.column(len(places) - 1)[-1].as_py()
                 yield self._without_blank_rows(batch).select(chosen)
-        except (pa.ArrowInvalid, UnicodeError) as error:
+        except pa.ArrowInvalid as error:
             if next(self._rows(), None) is not None:  # Arrow also objects to having no rows
                 raise self._fault() or RulegenError(f"{self.name}: {error}") from error
         except OSError as error:
@@ -80,12 +80,12 @@ class DelimitedFile(Source):
 
     def _reader(self) -> pa.csv.CSVStreamingReader:
         return pa.csv.open_csv(
-            self._file.open(),
+            self._file.open_as_utf8(self.encoding),
             pa.csv.ReadOptions(
                 column_names=self.column_names,
                 skip_rows=self.header_row,
                 block_size=MAX_LINE_BYTES,
-                encoding="utf8" if self.encoding in ("ascii", "utf-8-sig") else self.encoding,
+                use_threads=False,
             ),
             pa.csv.ParseOptions(
                 delimiter=self.separator,
@@ -102,7 +102,7 @@ class DelimitedFile(Source):
         return "error" if row.text.replace(self.separator, "").strip() else "skip"
 
     def _without_blank_rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        if batch.num_columns < _FEWEST_FOR_BLANK:
+        if batch.num_columns < FEWEST_COLUMNS_FOR_BLANK:
             return batch
         blank = np.ones(len(batch), bool)
         for column in batch:
@@ -176,7 +176,7 @@ class DelimitedFile(Source):
     def _rows(self) -> Iterator[_Record]:
         """Yield the same rows as `cells`, slowly, with their lines."""
         for record in self._records(self._lines()):
-            is_narrow_row = len(record.cells) == len(self.header) < _FEWEST_FOR_BLANK
+            is_narrow_row = len(record.cells) == len(self.header) < FEWEST_COLUMNS_FOR_BLANK
             if record.line > self.header_row and (is_narrow_row or "".join(record.cells).strip()):
                 yield record
 

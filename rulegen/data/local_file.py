@@ -30,6 +30,7 @@ class LocalFile:
     def __init__(self, given: FilePath) -> None:
         self.path = Path(given).expanduser()
         self.name = self.path.name
+        self._utf8_copy: Path | None = None
         if given == "-":
             self.name = "standard input"
             self._spool(sys.stdin.buffer)
@@ -47,6 +48,17 @@ class LocalFile:
     def open(self) -> pa.NativeFile:
         stream = pa.OSFile(os.fsencode(self.path))
         return pa.CompressedInputStream(stream, "gzip") if self.is_gzipped else stream
+
+    def open_as_utf8(self, encoding: str) -> pa.NativeFile:
+        if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
+            return self.open()
+        # Arrow would decode on a thread of its own, which hangs Python if reading stops early.
+        if self._utf8_copy is None:
+            path = self._scratch_file()
+            with self._explaining_errors(encoding), path.open("wb") as copy:
+                shutil.copyfileobj(pa.transcoding_input_stream(self.open(), encoding, "utf8"), copy)
+            self._utf8_copy = path
+        return pa.OSFile(os.fsencode(self._utf8_copy))
 
     def start(self) -> bytes:
         with self._explaining_errors(), self.open() as stream:
@@ -107,8 +119,12 @@ class LocalFile:
         return encoding
 
     def _spool(self, stream: BinaryIO) -> None:
-        descriptor, path = tempfile.mkstemp(prefix="rulegen-")
-        self.path = Path(path)
-        weakref.finalize(self, os.unlink, path)
-        with open(descriptor, "wb") as copy:
+        self.path = self._scratch_file()
+        with self.path.open("wb") as copy:
             shutil.copyfileobj(stream, copy)
+
+    def _scratch_file(self) -> Path:
+        descriptor, path = tempfile.mkstemp(prefix="rulegen-")
+        os.close(descriptor)
+        weakref.finalize(self, os.unlink, path)
+        return Path(path)

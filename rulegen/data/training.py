@@ -18,6 +18,7 @@ from rulegen.data.table import CodedColumn, OrderedColumn, Table, TableColumn
 from rulegen.errors import RulegenError
 from rulegen.rules.model import Column, ColumnType, Label
 
+_AS_TYPE = {"text": "text", "number": "a number", "boolean": "boolean"}
 _FEWEST_FOR_IDENTIFIER = 10  # rows
 _IDENTIFIER_SHARE = 0.9  # distinct values a row
 _GLANCE = 64  # rows, among which most columns already vary
@@ -117,9 +118,7 @@ def describe(training: Training) -> list[str]:
         f"{shown(training.target.name)} is {_AS_TYPE[training.target.type]}, "
         f"with {len(training.labels):,} class{'es' * (len(training.labels) > 1)}."
     ]
-    for kind in get_args(ColumnType):
-        if names := [name for name, column in table.columns.items() if column.type == kind]:
-            lines.append(f"{kind.capitalize()} columns: {listed(names, 30)}.")
+    lines += type_lines({name: column.type for name, column in table.columns.items()})
     lines += training.notes
     for name, column in table.columns.items():
         if isinstance(column, CodedColumn) and column.type == "text":
@@ -131,7 +130,9 @@ def describe(training: Training) -> list[str]:
     return lines
 
 
-_AS_TYPE = {"text": "text", "number": "a number", "boolean": "boolean"}
+def type_lines(types: Mapping[str, ColumnType]) -> list[str]:
+    groups = {kind: [n for n in types if types[n] == kind] for kind in get_args(ColumnType)}
+    return [f"{kind.title()} columns: {listed(each, 30)}." for kind, each in groups.items() if each]
 
 
 def _warnings(training: Training) -> list[str]:

@@ -36,7 +36,7 @@ class Worksheet(Source):
             _refuse_huge_sheets(file)
             with file.path.open("rb") as stream:
                 workbook = CalamineWorkbook.from_filelike(stream)
-            title, rows = _chosen_sheet(file.name, workbook, reading.sheet)
+            title, rows = _chosen_sheet(file, workbook, reading.sheet)
         except (CalamineError, BadZipFile, zlib.error, RuntimeError) as error:
             raise RulegenError(f"{file.name}: cannot read as an Excel workbook: {error}") from error
         # Rows are numbered as the sheet numbers them, and empty columns are no part of the table.
@@ -66,7 +66,7 @@ class Worksheet(Source):
 
 
 def _chosen_sheet(
-    file: str, workbook: CalamineWorkbook, wanted: str | None
+    file: LocalFile, workbook: CalamineWorkbook, wanted: str | None
 ) -> tuple[str, list[list[Any]]]:
     """Return the wanted sheet, or else the first visible one that holds a table."""
     sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
@@ -76,19 +76,22 @@ def _chosen_sheet(
         titles = [name for name in known if name.strip().lower() == str(wanted).strip().lower()]
         if not titles:
             raise RulegenError(
-                f"{file}: no sheet named {wanted!r}.{did_you_mean(str(wanted), known)} "
+                f"{file.name}: no sheet named {wanted!r}.{did_you_mean(str(wanted), known)} "
                 f"It has {listed(known)}."
             )
+    is_excel = b"opendocument" not in file.start()[:100]
     first = None
     for title in titles:
-        rows = _rows(workbook.get_sheet_by_name(title))
+        rows = _rows(workbook.get_sheet_by_name(title, load_merged_cells=is_excel))
         widths = (width for row in rows if (width := sum(map(_is_filled, row))))
         first_widths = list(islice(widths, ROWS_TO_LOOK_AT))
         if sum(width > 1 for width in first_widths) > 1:
             return title, rows
         first = first or ((title, rows) if first_widths else None)
     if first is None:
-        raise RulegenError(f"{file}: the {'workbook' if wanted is None else 'sheet'} is empty.")
+        raise RulegenError(
+            f"{file.name}: the {'workbook' if wanted is None else 'sheet'} is empty."
+        )
     return first
 
 

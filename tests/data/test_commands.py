@@ -103,7 +103,7 @@ def test_a_closed_pipe_or_ctrl_c_ends_quietly(folder, encoding, ending, code):
         try:
             assert run.stdout.readline().startswith(b"income")
             run.stdout.close() if ending == "close" else run.send_signal(signal.SIGINT)
-            error = run.communicate(timeout=60)[1]
+            error = run.communicate(timeout=20)[1]
         finally:
             run.kill()
     assert (run.returncode, error.strip()) == (code, b"")

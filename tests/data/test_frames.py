@@ -75,6 +75,7 @@ def test_declared_types_convert_or_refuse():
     assert contents(source.read({"n": "text"}))["n"] == ["1", "0", None]
     assert contents(source.read({"n": "boolean"}))["n"] == [True, False, None]
     assert contents(source.read({"none": "date"}))["none"] == [None] * 3
+    assert contents(opened({"b": [True, None]}).read({"b": "number"}))["b"] == [1, None]
     with pytest.raises(RulegenError, match="column 'c', row 1: 'a' is not a number"):
         source.read({"c": "number"})
 
