@@ -26,9 +26,7 @@ class AlchemyEngine(Engine):
             url = self.url(address)
             self._password = url.password
             self._pool = sqlalchemy.create_engine(url, execution_options={"no_parameters": True})
-        except ImportError as error:
-            if address.driver:
-                raise RulegenError(f"{self.name}: the driver is not installed: {error}") from None
+        except ImportError:
             raise missing_extra(f"{address.kind}://", self.dialect.name) from None
         except (SQLAlchemyError, ValueError):
             raise RulegenError(
@@ -66,30 +64,40 @@ class AlchemyEngine(Engine):
         self._pool.dispose()
 
     @contextmanager
-    def _result(self, sql: str, stream: bool) -> Iterator[sqlalchemy.CursorResult[Any]]:
+    def transaction(self) -> Iterator[sqlalchemy.Connection]:
+        """Yield a connection that is set up to read, and turn its failures into messages."""
         try:
             connection = self._pool.connect()
         except (SQLAlchemyError, TypeError) as error:  # TypeError: an option the driver lacks
             raise LostConnection(f"{self.name}: cannot connect: {self._cause(error)}") from None
+        alchemy, link = self._pool.dialect, connection.connection.dbapi_connection
         with connection:
             try:
                 for statement in self.setup:
                     connection.exec_driver_sql(statement)
-                result = connection.exec_driver_sql(
-                    sql, execution_options={"stream_results": stream}
-                )
-                cursor = result.cursor
-                try:
-                    yield result
-                except BaseException:
-                    self.abandon(connection, cursor)
-                    raise
-                result.close()
-            except DBAPIError as error:
+                yield connection
+            except (DBAPIError, alchemy.loaded_dbapi.Error) as error:
                 cause = self._cause(error)
-                if error.connection_invalidated:
+                if isinstance(error, DBAPIError):
+                    is_lost = error.connection_invalidated
+                else:
+                    is_lost = alchemy.is_disconnect(error, link, None)
+                connection.invalidate()
+                if is_lost:
                     raise LostConnection(f"{self.name}: the connection was lost: {cause}") from None
                 raise QueryError(f"{self.name}: {cause}") from None
+
+    @contextmanager
+    def _result(self, sql: str, stream: bool) -> Iterator[sqlalchemy.CursorResult[Any]]:
+        with self.transaction() as connection:
+            result = connection.exec_driver_sql(sql, execution_options={"stream_results": stream})
+            cursor = result.cursor
+            try:
+                yield result
+            except BaseException:
+                self.abandon(connection, cursor)
+                raise
+            result.close()
 
     def _cause(self, error: Exception) -> str:
         error = getattr(error, "orig", error)

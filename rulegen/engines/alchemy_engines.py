@@ -1,9 +1,11 @@
 """SQLite, PostgreSQL and MySQL: how each is reached, kept from writing, and holds its columns."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from sqlalchemy import URL, Connection, make_url
 
 from rulegen.engines.alchemy import AlchemyEngine
@@ -15,8 +17,8 @@ PASSWORD_VARIABLE = "RULEGEN_DB_PASSWORD"
 _CONNECT_SECONDS = "15"
 
 
-def _server_url(address: Address, kind: str, driver: str, **defaults: str) -> URL:
-    url = make_url(f"{kind}+{address.driver or driver}://{address.rest}")
+def _server_url(address: Address, scheme: str, **defaults: str) -> URL:
+    url = make_url(f"{scheme}://{address.rest}")
     options = defaults | {"connect_timeout": _CONNECT_SECONDS} | dict(url.query)
     given = options.pop("password", None)
     password = address.password or given or os.environ.get(PASSWORD_VARIABLE)
@@ -58,18 +60,24 @@ class PostgreSQL(AlchemyEngine):
     )
 
     def url(self, address: Address) -> URL:
-        return _server_url(address, "postgresql", "psycopg", client_encoding="utf8")
+        return _server_url(address, "postgresql+psycopg", client_encoding="utf8")
+
+    def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
+        from rulegen.engines.postgres_copy import copied_batches
+
+        with self.transaction() as connection:
+            yield from copied_batches(connection.connection.driver_connection, sql)
 
     def stored(self, description: Any) -> Stored:
         match description[1]:  # the type's OID
             case 16:
-                return Stored("boolean")
+                return Stored("boolean", "{0}::text", arrow=pa.bool_())
             case 20 | 21 | 23:
-                return Stored("number")
+                return Stored("number", arrow=pa.int64())
             case 700:
-                return Stored("number", "{0}::float8", None, is_float32=True)
+                return Stored("number", as_text=None, arrow=pa.float32())
             case 701:
-                return Stored("number", as_text=None)
+                return Stored("number", as_text=None, arrow=pa.float64())
             case 1700:
                 return Stored("number", "{0}::text")
             case 1082 | 1114 | 1184:
@@ -86,7 +94,7 @@ class MySQL(AlchemyEngine):
     )
 
     def url(self, address: Address) -> URL:
-        return _server_url(address, "mysql", "pymysql", charset="utf8mb4")
+        return _server_url(address, "mysql+pymysql", charset="utf8mb4")
 
     def abandon(self, connection: Connection, cursor: Any) -> None:
         # Only hanging up stops the server, and PyMySQL would go on to read from the closed socket.
@@ -104,7 +112,7 @@ class MySQL(AlchemyEngine):
             case 2 | 3 | 8 | 9 | 13:
                 return Stored("number")
             case 4:
-                return Stored("number", "CAST({0} AS DOUBLE)", None, is_float32=True)
+                return Stored("number", "CAST({0} AS DOUBLE)", None, arrow=pa.float32())
             case 5:
                 return Stored("number", as_text=None)
             case 0 | 246:

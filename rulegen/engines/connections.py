@@ -26,7 +26,8 @@ def connect(url: str) -> closing[Engine]:
             f"cannot read from {address.kind}:// addresses. A database URL starts with "
             "duckdb://, sqlite://, postgresql:// or mysql://."
         )
-    if extra in ("duckdb", "sqlite") and not os.path.isfile(address.path):
+    in_memory = extra == "duckdb" and address.path in ("", ":memory:")  # for a query on files
+    if extra in ("duckdb", "sqlite") and not in_memory and not os.path.isfile(address.path):
         raise RulegenError(
             f"{address}: no such database file. Write {extra}:///relative/path or "
             f"{extra}:////absolute/path."
@@ -36,7 +37,7 @@ def connect(url: str) -> closing[Engine]:
     if extra == "duckdb":
         from rulegen.engines.duckdb_engine import DuckDB
 
-        return closing(DuckDB(repr(address), address.path))
+        return closing(DuckDB(repr(address), None if in_memory else address.path))
     from rulegen.engines.alchemy_engines import ENGINES
 
     return closing(ENGINES[extra](address))

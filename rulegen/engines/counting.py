@@ -16,6 +16,7 @@ from rulegen.progress import stage
 from rulegen.rules.model import Column, Label, RuleSet
 from rulegen.scoring.decide import Decider
 from rulegen.scoring.near_misses import NearMisses
+from rulegen.scoring.pipeline import pipelined
 from rulegen.scoring.tally import Tally, tally_decisions
 
 
@@ -95,11 +96,14 @@ def _in_batches(
     near_misses = NearMisses(rule_sets)
     tally: Tally = Counter()
     labels: set[Label | None] = set()
-    for table in typed_tables(source, {column.name: column.type for column in columns}):
+
+    def count(table: Table) -> Tally:
         decisions = [decide(table) for decide in deciders]
-        part = tally_decisions(decisions, table, target.name if target else None)
+        return tally_decisions(decisions, table, target.name if target else None)
+
+    tables = typed_tables(source, {column.name: column.type for column in columns})
+    for part in pipelined(count, map(near_misses.add, tables)):
         tally.update(part)
-        near_misses.add(table)
         if target:
             labels.update(group.actual for group in part)
             require_few_classes(source, target.name, labels)

@@ -7,10 +7,11 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from rulegen.engines.engine import BATCH_CELLS, Engine, QueryError, Stored
+from rulegen.engines.engine import Engine, QueryError, Stored
 from rulegen.errors import RulegenError
 from rulegen.targets.dialects import DUCKDB
 
+_BATCH_CELLS = 2**21
 _WHOLE = [
     sign + size
     for sign in ("", "u")
@@ -44,7 +45,7 @@ class DuckDB(Engine):
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
         with self._result(sql) as result:
-            yield from result.to_arrow_reader(max(BATCH_CELLS // len(result.columns), 2048))
+            yield from result.to_arrow_reader(max(_BATCH_CELLS // len(result.columns), 2048))
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self._result(sql) as result:

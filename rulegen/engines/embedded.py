@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from importlib.util import find_spec
 
 from rulegen.data.source import Source
+from rulegen.rules.values import FEWEST_COLUMNS_FOR_BLANK
 
 LARGE_BYTES = 64 * 2**20  # below this, starting DuckDB takes longer than it saves
 
@@ -45,7 +46,9 @@ def _scan(source: Source, paths: list[str]) -> str | None:
         return None
     files = ", ".join(DUCKDB.text(glob.escape(os.path.abspath(path))) for path in paths)
     columns = ", ".join(f"{DUCKDB.text(name)}: 'VARCHAR'" for name in names)
-    return (
+    filled = " OR ".join(f"trim(t.{DUCKDB.identifier(name)}) <> ''" for name in names)
+    scan = (
         f"read_csv([{files}], auto_detect = false, header = true, hive_partitioning = false, "
         f"delim = {DUCKDB.text(separator)}, quote = '\"', escape = '\"', columns = {{{columns}}})"
     )
+    return scan if len(names) < FEWEST_COLUMNS_FOR_BLANK else f"(FROM {scan} t WHERE {filled})"

@@ -10,8 +10,6 @@ from rulegen.errors import RulegenError
 from rulegen.rules.model import ColumnType
 from rulegen.targets.dialect import Dialect
 
-BATCH_CELLS = 2**20
-
 
 class LostConnection(RulegenError):
     """The engine could not be reached, or went away."""
@@ -28,7 +26,7 @@ class Stored(NamedTuple):
     fetch: str = "{0}"  # gives a value that the driver hands over without loss
     as_text: str | None = "{0}"  # None: its text in SQL is not its text in rulegen, as with 1.0
     is_flag: bool = False  # boolean, provided that it holds only 0 and 1
-    is_float32: bool = False
+    arrow: pa.DataType | None = None  # to turn what was fetched into
 
 
 class Engine(ABC):

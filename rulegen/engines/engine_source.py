@@ -63,10 +63,10 @@ class EngineSource(Source):
         fetched = {name: self.stored[name].fetch.format(self.cell(name)) for name in names}
         fetched |= extras or {}
         chosen = ", ".join(f"{sql} AS c{place}" for place, sql in enumerate(fetched.values()))
-        narrow = {name for name in names if self.stored[name].is_float32}
+        kinds = {name: self.stored[name].arrow for name in names}
         for batch in self.engine.batches(f"SELECT {chosen} FROM {rows}"):
             columns = [
-                column.cast(pa.float32()) if name in narrow else column
+                column if kinds.get(name) is None else column.cast(kinds[name])
                 for name, column in zip(fetched, batch.columns, strict=True)
             ]
             yield pa.RecordBatch.from_arrays(columns, list(fetched))

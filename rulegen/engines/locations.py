@@ -19,7 +19,6 @@ class Address(NamedTuple):
     """A database URL, with its password kept apart."""
 
     kind: str
-    driver: str
     rest: str  # what follows ://
     password: str | None
 
@@ -28,10 +27,10 @@ class Address(NamedTuple):
         found = _URL.fullmatch(url.strip())
         if not found:
             raise RulegenError("a database URL looks like postgresql://user@host/database.")
-        kind, _, driver = found[1].lower().partition("+")
+        kind = found[1].lower().partition("+")[0]  # each database has one driver here
         if kind not in _IN_A_FILE and (login := _LOGIN.fullmatch(found[2])):
-            return cls(kind, driver, f"{login[1]}@{login[3]}", unquote(login[2]))
-        return cls(kind, driver, found[2], None)
+            return cls(kind, f"{login[1]}@{login[3]}", unquote(login[2]))
+        return cls(kind, found[2], None)
 
     @property
     def path(self) -> str:

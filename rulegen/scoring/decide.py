@@ -38,7 +38,8 @@ class _Stage:
         matches = bits[self.layers[0]]
         for layer in self.layers[1:]:
             matches &= bits[layer]
-        unmatched = ~np.bitwise_or.accumulate(matches, axis=0)
+        _accumulate(matches)
+        unmatched = np.invert(matches, out=matches)
         # A row's answer is the number of rules it passes unmatched. Bit b of that number
         # flips at every 2^b-th rule.
         answer = np.zeros(count, np.uint8)
@@ -48,6 +49,15 @@ class _Stage:
             answer += answer
             answer += np.unpackbits(plane.view(np.uint8), count=count)
         return answer
+
+
+def _accumulate(matches: Bits) -> None:
+    """OR each row into all later ones. NumPy's own accumulate crosses memory in strides."""
+    steps = [1 << level for level in range(len(matches).bit_length() - 1)]
+    # Brent and Kung's scan: runs of doubling length, and then the rows between their ends.
+    for step, first in [(s, s - 1) for s in steps] + [(s, 2 * s - 1) for s in reversed(steps)]:
+        later = matches[first + step :: 2 * step]
+        later |= matches[first : -step : 2 * step]
 
 
 class Decider:

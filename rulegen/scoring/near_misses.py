@@ -26,7 +26,8 @@ class NearMisses:
         }
         self._rows: dict[str, Counter[str]] = defaultdict(Counter)
 
-    def add(self, table: Table) -> None:
+    def add(self, table: Table) -> Table:
+        """Count a table's values, and pass it on."""
         for name, named in self._named.items():
             column, by_folded = table.columns[name], self._by_folded[name]
             assert isinstance(column, CodedColumn)
@@ -34,6 +35,7 @@ class NearMisses:
                 is_near = level not in named and level.casefold() in by_folded
                 if is_near and (rows := int(np.count_nonzero(column.codes == code))):
                     self._rows[name][level] += rows
+        return table
 
     def notes(self) -> list[str]:
         return [self._note(name, rows) for name, rows in self._rows.items()]

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulegen.data.arrays import from_numpy, from_strings, string_bytes
 from rulegen.data.objects import plain_text
-from rulegen.data.source import Source
+from rulegen.data.source import Batch, Source
 from rulegen.progress import stage
 from rulegen.rules.model import RuleSet
 from rulegen.scoring.decide import Decider
 from rulegen.scoring.near_misses import NearMisses
 from rulegen.scoring.outputs import Outputs, refuse_clash
+from rulegen.scoring.pipeline import pipelined
 
 _SPECIAL = ',"\r\n'
 _TEXT = pa.large_string()
@@ -28,13 +28,17 @@ def write_scored(rules: RuleSet, outputs: Outputs, source: Source, stream: Binar
     endings = from_strings([_line(values) for values in zip(*outputs.values(), strict=True)])
     # The header waits for the first batch, so that most errors come before any output.
     header = _line([*getattr(source, "header", source.column_names), *outputs]).encode()
+
+    def lines(batch: Batch) -> pa.Array:
+        decided = from_numpy(decide(batch.table))
+        columns = [*map(_fields, batch.cells.columns), endings.take(decided)]
+        return pc.binary_join_element_wise(*columns, _COMMA, null_handling="replace")
+
+    batches = source.batches(types, all_cells=True)
     with stage(f"Scoring {source.name}"):
-        for table, cells in source.batches(types, all_cells=True):
-            near_misses.add(table)
-            columns = [*map(_fields, cells.columns), endings.take(from_numpy(decide(table)))]
-            lines = pc.binary_join_element_wise(*columns, _COMMA, null_handling="replace")
+        for text in pipelined(lines, (Batch(near_misses.add(t), cells) for t, cells in batches)):
             stream.write(header)
-            stream.write(string_bytes(lines)[0].data)
+            stream.write(string_bytes(text)[0].data)
             header = b""
     stream.write(header)
     for note in near_misses.notes():
@@ -53,8 +57,7 @@ def _field(value: object) -> str:
 def _fields(column: pa.Array) -> pa.Array:
     texts = _as_text(column)
     content = string_bytes(texts)[0]
-    # Every special character comes before the digits and letters, and most columns have none.
-    if content.min(initial=255) > ord(",") or not np.isin(content, list(_SPECIAL.encode())).any():
+    if not any((content == mark).any() for mark in _SPECIAL.encode()):
         return texts
     doubled = pc.replace_substring(texts, '"', '""')
     quoted = pc.binary_join_element_wise(_QUOTE, doubled, _QUOTE, _NOTHING)

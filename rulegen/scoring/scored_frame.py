@@ -19,11 +19,7 @@ def scored_frame(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the outputs for the rows of all the tables, and notes on values that nearly match."""
     decide, near_misses = Decider(rules), NearMisses([rules])
-    parts: list[NDArray[Any]] = [np.empty(0, np.intp)]
-    for table in tables:
-        parts.append(decide(table))
-        near_misses.add(table)
-    decided = np.concatenate(parts)
+    decided = np.concatenate([np.empty(0, np.intp), *map(decide, map(near_misses.add, tables))])
     labels, shares, *texts = outputs.values()
     # Labels keep a plain type, since two categoricals compare only if their categories agree.
     columns = [pd.Series(labels).array.take(decided), np.array(shares, float).take(decided)]

@@ -1,0 +1,61 @@
+import pytest
+from support.databases import SCHEMA, labelled_rows
+
+import rulegen
+from rulegen import RulegenError
+from rulegen.engines.opening import open_source
+from rulegen.engines.sampling import draw_sample
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*letter case")
+
+
+@pytest.fixture(scope="module")
+def frame(spark):
+    schema = "x double, colour string, joined date, member boolean, label string"
+    return spark.createDataFrame(labelled_rows(), schema).cache()
+
+
+def test_counts_are_made_in_spark_and_leave_nothing(spark, frame, rules, rows_csv, no_rows_travel):
+    views = spark.catalog.listTables()
+    expected = rulegen.evaluate(rules, rows_csv).to_dict()
+    assert rulegen.evaluate(rules, frame).to_dict() == expected | {"source": "Spark DataFrame"}
+    assert spark.catalog.listTables() == views
+    assert frame.storageLevel.useMemory
+
+
+def test_the_same_rules_are_learned(frame, rows_csv):
+    learned = rulegen.learn(frame, target="label", algorithm="c45")
+    assert learned.all_rules == rulegen.learn(rows_csv, target="label", algorithm="c45").all_rules
+
+
+def test_predict_adds_native_columns(frame, rules, rows_csv):
+    rules = rulegen.measure(rulegen.parse(str(rules).replace('"c"', '"${c}\'"')), rows_csv)
+    scored = rulegen.predict(rules, frame, why=True)
+    expected = rulegen.predict(rules, rows_csv, why=True)
+    assert scored.columns == [*SCHEMA, *expected]
+    assert [row[5:] for row in scored.collect()] == list(expected.itertuples(index=False))
+    assert "Python" not in scored._jdf.queryExecution().executedPlan().toString().split("Scan")[0]
+    with pytest.raises(RulegenError, match="--prefix"):
+        rulegen.predict(rules, scored)
+
+
+def test_spark_draws_a_seeded_sample(spark):
+    frame = spark.range(0, 5000, 1, 2).selectExpr("id", "IF(id % 500 = 0, 'rare', 'common') AS y")
+    with open_source(frame) as source:
+        first, again = (draw_sample(source, "y", {"id": None, "y": None}, 100) for _ in range(2))
+    ids = first.table.columns["id"].values.tolist()
+    assert (len(ids), first.total_rows) == (100, 5000)
+    assert set(range(0, 5000, 500)) < set(ids)
+    assert ids == again.table.columns["id"].values.tolist()
+
+
+def test_a_stray_cell_is_named(spark, rules):
+    row = (
+        "'lots' AS x",
+        "'blue' AS colour",
+        "current_date() AS joined",
+        "false AS member",
+        "'a' label",
+    )
+    with pytest.raises(RulegenError, match="'lots' is not a number"):
+        rulegen.evaluate(rules, spark.range(1).selectExpr(*row))
