@@ -130,7 +130,7 @@ def count_labels(case: str) -> str:
 
 
 def count_outputs(query: str) -> str:
-    totals = "prediction, count(*), max(confidence), max(rule)"
+    totals = "prediction, count(*), max(confidence), max(bit_length(rule))"
     return f"SELECT {totals} FROM ({query}) q GROUP BY 1 ORDER BY 1"
 
 

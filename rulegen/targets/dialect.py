@@ -68,6 +68,7 @@ class Dialect:
     shape: Literal["nested", "lateral", "json_each", "json_table"] = "nested"
     exclude: str = "EXCEPT"
     lateral: str = "CROSS JOIN LATERAL"
+    indexes_lists: bool = False  # ['a', 'b'][number] is quicker than a CASE
     fence: str = ""  # keeps the planner from copying a subquery into each of its uses
     limits: Limits = _NO_LIMITS
     caveats: tuple[str, ...] = ()

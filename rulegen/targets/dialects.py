@@ -59,6 +59,7 @@ DUCKDB = Dialect(
     stop="WHEN {test} THEN error({message} || {text})",
     not_surely_a_number="NOT can_cast_implicitly({c}, 0e0)",
     exclude="EXCLUDE",
+    indexes_lists=True,
 )
 
 POSTGRES = Dialect(
@@ -79,12 +80,12 @@ POSTGRES = Dialect(
     f"WHEN pg_typeof({{c}}) = 'timestamptz'::regtype OR {{text}} ~ {_HAS_OFFSET}\n"
     "THEN ({c}::timestamptz AT TIME ZONE 'UTC')::date\n"
     f"WHEN {_ISO} THEN {{c}}::date END",
-    stop=_FAILING_CAST.replace("CONCAT({message}, {text})", "{message} || {text}"),
+    stop=_FAILING_CAST,
     raises_itself=("number",),
     shape="lateral",
     fence="OFFSET 0",
     limits=Limits(columns=1600, name_bytes=63),
-    caveats=("Only a text column keeps '00' as it is; only there are missing marks looked for.",),
+    caveats=("A test for '00' asks whether a column is stored as text: a number type makes it 0.",),
 )
 
 MYSQL = Dialect(
