@@ -1,9 +1,10 @@
 """A tree in the words of the rule language: a condition a branch, and a rule a leaf."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulegen.rules.model import DEFAULT_RULE, Condition, Counts, Rule, RuleSet
 from rulegen.rules.regions import Seen
@@ -29,42 +30,51 @@ class Described:
     def rules(self, source: str) -> RuleSet:
         """Return a rule for each leaf, measured on the training rows."""
         counted = self.counted_rules()
-        return counted.with_counts(
-            [rule.counts or Counts(0, 0) for rule in counted.all_rules], source
-        )
+        return counted.with_counts([r.counts for r in counted.all_rules if r.counts], source)
 
-    def counted_rules(self) -> RuleSet:
-        """Return the rules with their counts but no checksum, as a step toward simplifying."""
+    def counted_rules(self, merged: bool = False) -> RuleSet:
+        """Return the rules with their counts but no checksum.
+
+        If `merged`, a subtree whose leaves all agree is one rule: a head start for simplifying.
+        """
         labels, classes = self.training.labels, self.tree.label.tolist()
         support = self.counts.sum(axis=1).tolist()
         right = self.counts[np.arange(len(classes)), self.tree.label].tolist()
         rules = tuple(
             Rule(f"r{number}", path, labels[classes[leaf]], Counts(support[leaf], right[leaf]))
-            for number, (leaf, path) in enumerate(self._paths, 1)
+            for number, (leaf, path) in enumerate(self._paths(merged), 1)
         )
         rest = Counts(0, 0) if rules else Counts(support[0], right[0])
-        binned = self.training.binned
-        tested = {binned.columns[i].name for i in set(self.tree.column.tolist()) - {NONE}}
         default = Rule(DEFAULT_RULE, (), labels[self.default], rest)
-        return RuleSet(self.training.target, binned.declarations(tested), rules, default)
+        tested = {condition.column for rule in rules for condition in rule.conditions}
+        columns = self.training.binned.declarations(tested)
+        return RuleSet(self.training.target, columns, rules, default)
 
-    @cached_property
-    def _paths(self) -> list[tuple[int, tuple[Condition, ...]]]:
-        """Each leaf that some row can reach, left to right, with one condition a column."""
-        first_child, branches = self.tree.first_child.tolist(), self.tree.branches.tolist()
-        paths = []
+    def _paths(self, merged: bool) -> Iterator[tuple[int, tuple[Condition, ...]]]:
+        """Yield each leaf that some row can reach, left to right, with one condition a column."""
+        tree = self.tree
+        first_child = tree.first_child.tolist()
+        branches = (tree.branches * _is_divided(tree) if merged else tree.branches).tolist()
         stack: list[tuple[int, dict[str, Condition]]] = [(0, {})]
         while stack:
             node, path = stack.pop()
             if node and not branches[node]:
-                paths.append((node, tuple(path.values())))
+                yield node, tuple(path.values())
             for child in reversed(range(first_child[node], first_child[node] + branches[node])):
                 test = self.conditions[child]
                 if test and test.column in path:
                     test = both(path[test.column], test)
                 if test:
                     stack.append((child, {**path, test.column: test}))
-        return paths
+
+
+def _is_divided(tree: Tree) -> NDArray[np.bool_]:
+    """Return whether each node has another label somewhere below it."""
+    is_divided = np.zeros(len(tree), np.bool_)
+    for level in reversed(tree.levels[1:]):
+        parents = tree.parent[level]
+        is_divided[parents[is_divided[level] | (tree.label[level] != tree.label[parents])]] = True
+    return is_divided
 
 
 def describe(tree: Tree, training: Training) -> Described:

@@ -63,6 +63,11 @@ def test_the_rules_decide_as_the_tree_does_and_count_real_rows(algorithm, missin
         len({test.column for test in r.conditions}) == len(r.conditions) for r in rules.rules
     )
 
+    merged = described.counted_rules(merged=True)
+    assert [deciding_rule(merged, row).label for row in rows_of(columns)] == [
+        r.label for r in decided
+    ]
+
     others = random_columns(rng, 100, missing=0.2)
     others["colour"][::5], others["count"][::7] = ["unseen"] * 20, [None] * 15
     for row in rows_of(others):
@@ -149,6 +154,13 @@ def test_ties_go_to_the_earlier_column_the_lower_threshold_and_the_first_label()
     columns = {"z": [1, 2, 3], "a": [1, 2, 3]}
     assert lines(rules_for(columns, list("bab"), max_depth=1)) == [("z <= 1", "b"), ("z > 1", "b")]
     assert rules_for({"x": [1, 1]}, list("ba")).default.label == "a"
+
+
+def test_leaves_that_agree_can_be_merged():
+    training = training_of({"x": [1, 1, 1, 2, 3, 3]}, list("aabacc"))
+    described = describe(fit_tree(training, settings_of("id3")), training)
+    assert described.counted_rules().size.rules == 3
+    assert lines(described.counted_rules(merged=True)) == [("x <= 2", "a"), ("x > 2", "c")]
 
 
 def test_labels_keep_their_values():
