@@ -17,7 +17,7 @@ from rulegen.data.headers import ROWS_TO_LOOK_AT, column_names, find_header
 from rulegen.data.limits import MAX_LINE_BYTES
 from rulegen.data.local_file import LocalFile
 from rulegen.data.names import refuse_too_wide
-from rulegen.data.notes import counted, shown
+from rulegen.data.notes import counted, shown, total_row_note
 from rulegen.data.reading import Reading
 from rulegen.data.source import Source
 from rulegen.errors import RulegenError
@@ -60,11 +60,13 @@ class DelimitedFile(Source):
     def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         places = {name: place for place, name in enumerate(self.column_names)}
         chosen = [places[name] for name in names]
-        last = ""
+        first = last = ""  # cells of the last row
         try:
             for batch in _ahead(_grouped(self._reader())):
                 last = batch.column(len(places) - 1)[-1].as_py()
-                yield self._without_blank_rows(batch).select(chosen)
+                rows = self._without_blank_rows(batch)
+                first = rows.column(0)[-1].as_py() if len(rows) else first
+                yield rows.select(chosen)
         except pa.ArrowInvalid as error:
             if next(self._rows(), None) is not None:  # Arrow also objects to having no rows
                 raise self._fault() or RulegenError(f"{self.name}: {error}") from error
@@ -73,6 +75,8 @@ class DelimitedFile(Source):
         # Arrow lets a quote that is never closed swallow the rest of the file.
         if _LINE_END(last) and (fault := self._fault()):
             raise fault
+        if note := total_row_note(first):
+            self.note(note)
 
     def place(self, row: int) -> str:
         record = next(islice(self._rows(), row, None), None)

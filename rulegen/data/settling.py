@@ -146,6 +146,8 @@ class Settler:
             )
 
     def _stray_error(self, stray: Cell, kind: ColumnType, inferred: bool) -> RulegenError:
+        if kind == "date" and not inferred and _PLAIN_NUMBER(stray.text):
+            return self._error(stray, "is a number, not a date. Format the cell as a date.")
         ways = "Correct the cell"
         if stray.row == 0:
             ways += " (remove the row if it holds units or a second heading)"

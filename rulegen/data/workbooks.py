@@ -20,7 +20,7 @@ from python_calamine import (
 from rulegen.data.headers import ROWS_TO_LOOK_AT, column_names, find_header
 from rulegen.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from rulegen.data.local_file import LocalFile
-from rulegen.data.notes import listed, shown
+from rulegen.data.notes import listed, shown, total_row_note
 from rulegen.data.objects import arrow_column, plain_text
 from rulegen.data.reading import Reading
 from rulegen.data.source import Source
@@ -56,6 +56,8 @@ class Worksheet(Source):
             self.note(f"Read the sheet {shown(title)}; --sheet chooses another: {others}.")
         if reading.header_row is None and header_row != min(numbered):
             self.note(f"Took row {header_row} as the header; --header-row chooses another.")
+        if note := total_row_note(columns[0][-1]):
+            self.note(note)
 
     def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         columns = ([None if cell == "" else cell for cell in self._columns[n][1:]] for n in names)

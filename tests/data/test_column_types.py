@@ -144,7 +144,7 @@ def test_declared_types_decide():
     assert read(["1", "0", "TRUE", "?"], "boolean") == ("boolean", [True, False, True, None])
     assert read(["", "NA"], "date") == ("date", [None, None])
     for kind, cell in (("number", "0x1F"), ("boolean", "yes"), ("date", "44610")):
-        with pytest.raises(RulegenError, match=f"row 1: '{cell}' is not"):
+        with pytest.raises(RulegenError, match=rf"row 1: '{cell}' is .*not "):
             read([cell], kind)
 
 

@@ -145,6 +145,13 @@ def test_the_sheet_with_a_table_is_read_and_named(tmp_path):
         opened(path, sheet="dat")
 
 
+def test_a_row_of_totals_is_pointed_out(tmp_path):
+    rows = [*ROWS, ["Total", 959]]
+    (tmp_path / "t.csv").write_bytes(as_csv([*ROWS, rows[-1] + [None] * 7]).encode())
+    for path in (tmp_path / "t.csv", workbook(tmp_path / "t.xlsx", data=rows)):
+        assert "starts with 'Total'" in opened(path).read({"age": "number"}).notes[0]
+
+
 def test_a_merged_cell_fills_its_rows(tmp_path):
     book = openpyxl.Workbook()
     for row in (["region", "n"], ["north", 1], [None, 2], ["south", 3]):
