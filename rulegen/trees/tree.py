@@ -81,12 +81,18 @@ class Tree:
         costs = 1 - np.eye(self.weights.shape[1]) if self.costs is None else self.costs
         return costs.T[self.label]
 
-    def importances(self) -> Floats:
-        """Return each column's share of the tree's whole reduction in gini impurity."""
+    @property
+    def gains(self) -> Floats:
+        """By inner node, its split's reduction in gini impurity times the node's weight."""
         totals = self.weights.sum(axis=1)
         purity = (self.weights**2).sum(axis=1) / np.where(totals > 0, totals, 1)
-        gains = np.bincount(self.parent[1:], purity[1:], len(self)) - purity
-        useful = (self.column != NONE) & (gains > TINY * totals)
+        gains: Floats = np.bincount(self.parent[1:], purity[1:], len(self)) - purity
+        return gains
+
+    def importances(self) -> Floats:
+        """Return each column's share of the tree's whole reduction in gini impurity."""
+        gains = self.gains
+        useful = (self.column != NONE) & (gains > TINY * self.weights.sum(axis=1))
         by_column = np.bincount(self.column[useful], gains[useful], len(self.bin_counts))
         return by_column / (by_column.sum() or 1.0)
 
