@@ -69,6 +69,7 @@ class Dialect:
     exclude: str = "EXCEPT"
     lateral: str = "CROSS JOIN LATERAL"
     indexes_lists: bool = False  # ['a', 'b'][number] is quicker than a CASE
+    hides_duplicate_names: bool = False  # so that an input could pass for an output
     fence: str = ""  # keeps the planner from copying a subquery into each of its uses
     limits: Limits = _NO_LIMITS
     caveats: tuple[str, ...] = ()

@@ -36,6 +36,7 @@ SQLITE = Dialect(
     day=f"CASE WHEN {_ISO} THEN date({{text}}) END",
     stop="WHEN {test} THEN json_extract('0', {message} || {c})",
     shape="json_each",
+    hides_duplicate_names=True,
     fence="LIMIT -1 OFFSET 0",
     limits=Limits(conditions_in_a_rule=240, columns=1990),
 )
@@ -60,6 +61,7 @@ DUCKDB = Dialect(
     not_surely_a_number="NOT can_cast_implicitly({c}, 0e0)",
     exclude="EXCLUDE",
     indexes_lists=True,
+    hides_duplicate_names=True,
 )
 
 POSTGRES = Dialect(

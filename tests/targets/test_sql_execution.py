@@ -297,6 +297,15 @@ def test_the_query_adds_three_columns_and_maps_inputs(engine, people):
     assert (1, "70", "a", "b", "old", None, "senior") in map(tuple, rows)
 
 
+def test_an_input_never_passes_for_an_output(engine, people):
+    query = f"SELECT q.rule FROM ({sql(engine, by_age(), table='people')}) AS q"
+    if engine.name == "clickhouse":  # which renames the input
+        assert set(engine.run(query)) == {("senior",), ("default",)}
+        return
+    with pytest.raises(Exception, match=r"(?i)ambiguous|duplicate"):
+        engine.run(query)
+
+
 def test_only_a_default_is_a_constant(engine, people):
     rules = measured(rule_set([], []))
     assert scored(engine, rules, "people", prefix="p") == [("other", 1 / 3, "default")] * 3
