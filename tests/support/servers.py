@@ -84,6 +84,7 @@ def running_mariadb():
         socket = folder / "socket"
         options = ["--no-defaults", f"--datadir={folder / 'data'}", f"--user={getpass.getuser()}"]
         options += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
+        options += [f"--tmpdir={folder}"]  # on starting, it deletes other servers' files there
         no_password = "--auth-root-authentication-method=normal"
         subprocess.run([install, *options, no_password], check=True, capture_output=True)
         command = [serve, *options, f"--socket={socket}", "--skip-networking"]
