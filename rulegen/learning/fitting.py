@@ -15,7 +15,9 @@ from rulegen.trees.training import Training
 
 def fit_and_measure(material: Material, source: Source, options: Options) -> RuleSet:
     with stage("Learning rules"):
-        rules = fit_rules(material.training, options)
+        rules = fit_rules(material.training, options, source.name)
+    if rules.measurement and not material.is_sample:
+        return rules
     if material.is_sample or material.is_streamed:
         from rulegen.engines.operations import measure
 
@@ -23,20 +25,20 @@ def fit_and_measure(material: Material, source: Source, options: Options) -> Rul
     return material.measured(rules)
 
 
-def fit_rules(training: Training, options: Options) -> RuleSet:
-    """Return unmeasured rules."""
+def fit_rules(training: Training, options: Options, source_name: str = "") -> RuleSet:
+    """Return the rules. Only a tree's unsimplified ones come measured, on the training rows."""
     if options.algorithm == COMPACT:
         from rulegen.learning.compact.search import compact_rules
 
-        return compact_rules(
-            training,
-            seed=options.seed,
-            max_rules=options.max_rules,
-            max_conditions=options.max_conditions,
+        return _numbered(
+            compact_rules(training, options.seed, options.max_conditions, options.max_rules)
         )
-    rules = describe(fit_tree(training, options.tree_settings()), training).counted_rules()
+    tree = describe(fit_tree(training, options.tree_settings()), training)
     if not options.simplify:
-        return rules.without_counts()
-    rules = simplify_rules(rules, seen(training.binned))
+        return tree.rules(source_name)
+    return _numbered(simplify_rules(tree.counted_rules(merged=True), seen(training.binned)))
+
+
+def _numbered(rules: RuleSet) -> RuleSet:
     numbered = (replace(rule, name=f"r{place}") for place, rule in enumerate(rules.rules, 1))
     return replace(rules, rules=tuple(numbered))

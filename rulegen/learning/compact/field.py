@@ -1,0 +1,77 @@
+"""Everything that the runs of one search share, and the lists that they start from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rulegen.learning.compact.cells import Cells
+from rulegen.learning.compact.encoding import make_hints, make_problem
+from rulegen.learning.compact.lesson import Lesson
+from rulegen.learning.compact.pricing import Pricing
+from rulegen.learning.compact.run import Run
+from rulegen.learning.compact.state import Hints, Lines, Problem
+from rulegen.trees.cost_complexity import collapse_strengths
+from rulegen.trees.nodes import NONE
+
+_HINT_TREES = 16
+_SAMPLE_ROWS_A_CLASS = 5000
+_TYPICAL_LENGTH_A_CLASS = 15
+
+
+@dataclass(frozen=True)
+class Field:
+    lesson: Lesson
+    cells: Cells
+    hints: Hints
+    pricing: Pricing
+    whole: Problem
+    sample: Problem  # fewer rows that stand for `whole`, or `whole` itself
+    seed: int
+
+    @classmethod
+    def of(cls, lesson: Lesson, cells: Cells, rng: np.random.Generator) -> Self:
+        losses = lesson.losses
+        whole = sample = make_problem(cells, lesson.codes, losses)
+        size = _SAMPLE_ROWS_A_CLASS * losses.shape[1]
+        if len(losses) > 1.3 * size:
+            # Rows whose class is in doubt are the ones that place the boundaries.
+            least, second = np.sort(losses, axis=1)[:, :2].T
+            need = np.sqrt(second * (least + 0.03 * second)) + 0.01
+            rates = np.minimum(1, need * size / need.sum())
+            rows = np.flatnonzero(rng.random(len(rates)) < rates)
+            sample = make_problem(cells, lesson.codes[:, rows], losses[rows] / rates[rows, None])
+        hints, seed = make_hints(cells, lesson.trees[:_HINT_TREES]), int(rng.integers(1 << 40))
+        return cls(lesson, cells, hints, Pricing.of(lesson), whole, sample, seed)
+
+    @property
+    def typical_price(self) -> float:
+        return self.pricing.price(_TYPICAL_LENGTH_A_CLASS * (len(self.whole.reward) - 1))
+
+    def run(self, problem: Problem, start: Lines, number: int = 0) -> Run:
+        return Run(problem, self.hints, start, self.seed + 7919 * number)
+
+    def default_only(self, rank: int = 0) -> Lines:
+        """Return the list that gives every row the best class, or the next best."""
+        ranked = np.argsort(-self.whole.reward.sum(axis=1), kind="stable")
+        return np.array([[*self.whole.full, ranked[rank]]])
+
+    def flattened_tree(self, number: int) -> Lines:
+        """Return the leaves of one of the trees, pruned, with the purest first."""
+        tree, root = self.lesson.trees[number], self.hints.roots[number]
+        strength = max(1.0, 2 * self.typical_price) / tree.weights[0].sum()
+        is_leaf = collapse_strengths(tree) <= strength
+        leaves, waiting = {}, [(0, self.whole.full)]
+        while waiting:
+            node, masks = waiting.pop()
+            column, child, mask = self.hints.nodes[root + node].tolist()
+            if is_leaf[node] or column == NONE:
+                leaves[node] = masks
+                continue
+            for branch, allowed in enumerate((mask, ~mask)):
+                waiting.append((child - root + branch, narrower := masks.copy()))
+                narrower[column] &= allowed
+        weights = tree.weights[list(leaves)]
+        lines = np.column_stack([list(leaves.values()), weights.argmax(axis=1)])
+        purest_first = np.argsort(-weights.max(axis=1) / (weights.sum(axis=1) + 2), kind="stable")
+        return np.vstack([lines[purest_first], self.default_only()])
