@@ -5,15 +5,12 @@ so both halves stay stacks. The largest child goes at the bottom: by its turn it
 taken out of their parent's histogram, which is then its own.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rulegen.trees.criteria import beats
-from rulegen.trees.histograms import Members, Rows, fill, list_bins
-from rulegen.trees.kernels import kernel, signed, unsigned
-from rulegen.trees.nodes import NONE, Floats, Integers, Records
-from rulegen.trees.search import (
+from rulegen.trees.cells import (
     CLASSES,
     NODE_LINE,
     ORDERED,
@@ -21,8 +18,12 @@ from rulegen.trees.search import (
     WEIGHT,
     Method,
     Scratch,
-    search_column,
 )
+from rulegen.trees.criteria import beats
+from rulegen.trees.histograms import Members, Rows, fill, list_bins
+from rulegen.trees.kernels import kernel, signed, subroutine, unsigned
+from rulegen.trees.nodes import NONE, Floats, Integers, Records
+from rulegen.trees.search import search_column
 from rulegen.trees.splitting import (
     Findings,
     choose_column,
@@ -35,6 +36,7 @@ from rulegen.trees.splitting import (
 )
 
 OUT_OF_ROOM = -1
+_MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407  # Knuth's
 
 
 class Limits(NamedTuple):
@@ -43,7 +45,6 @@ class Limits(NamedTuple):
     min_gain: float
     nodes: int
     columns: int  # tried at each node
-    seed: int
 
 
 class Layout(NamedTuple):
@@ -61,6 +62,7 @@ class Workspace(NamedTuple):
     histograms: Floats
     order: Integers  # the columns, in the order they are tried
     present: Integers  # by place in a line of cells: the class
+    random: NDArray[np.uint64]  # the state of a linear congruential generator
     marks: Integers
     taken: Integers
     stack: Records
@@ -86,30 +88,20 @@ def build(
 
     With `deal_last`, the last split's members are dealt even if its children are to stay leaves.
     """
-    histograms, order, present, marks, taken, stack, children = work
-    kinds, offsets, passing_offsets, group, slots, large = layout
-    lines = scratch.lines
-    columns, classes, half = len(kinds), weights.shape[1], len(members.rows) // 2
-    stored = offsets[columns]
-    random = unsigned(limits.seed)
+    taken, stack, children = work.taken, work.stack, work.children
+    kinds, offsets = layout.kinds, layout.offsets
+    half = len(members.rows) // 2
     count, routed, waiting = 1, 0, 1
     while waiting:
         waiting -= 1
         task = stack[waiting]
         at, start, end, depth = task.node, task.start, task.end, task.depth
-        slot, owes, node = task.inherits, task.owes, nodes[at]
+        slot, node = task.inherits, nodes[at]
 
-        width, weight = CLASSES, 0.0
-        for label in range(classes):
-            if weights[at, label] > 0:
-                present[width] = label
-                lines[NODE_LINE, width] = weights[at, label]
-                weight += weights[at, label]
-                width += 1
-        lines[NODE_LINE, ROWS], lines[NODE_LINE, WEIGHT] = node.rows, weight
-        evidence = weight * weight / task.squares
+        width = _note_classes(weights, at, node.rows, work.present, scratch.lines)
         spare = limits.nodes - count
         unfinished = end - half if start >= half else end
+        # Under a cap on nodes, a node may have only its share of them, by members.
         may_split = (
             (width > CLASSES + 1)
             & (depth < limits.depth)
@@ -118,76 +110,13 @@ def build(
         )
 
         if slot == NONE:
-            is_next = (owes + 1 < slots) & ((owes != NONE) | (at == 0))
-            stores = may_split & (end - start >= large) & is_next
-            target = owes + 1 if stores else owes
-            if stores:
-                slot = target
-                for cell in range(slot * stored, (slot + 1) * stored):
-                    for label in range(classes + 1):
-                        histograms[cell, label] = 0.0
-            if target != NONE:
-                origin, sign = target * stored, 1.0 if stores else -1.0
-                fill(
-                    data, members, start, end, order, offsets, 0, columns, histograms, origin, sign
-                )
-            if stores and owes != NONE:
-                for cell in range(owes * stored, slot * stored):
-                    for label in range(classes + 1):
-                        histograms[cell, label] -= histograms[cell + stored, label]
+            slot = _settle_histogram(data, members, layout, work, task, may_split)
         if not may_split:
             continue
 
-        tried, column = 0, NONE
-        while column == NONE and tried < columns:
-            wanted = limits.columns if tried < limits.columns else tried + 1
-            last = tried + group if tried + group < wanted else wanted
-            if limits.columns < columns:
-                for i in range(tried, last):
-                    random = random * unsigned(6364136223846793005) + unsigned(1442695040888963407)
-                    other = i + (signed(random >> unsigned(33)) * (columns - i) >> 31)
-                    order[i], order[other] = order[other], order[i]
-            origin = (slots if slot == NONE else slot) * stored
-            places = passing_offsets if slot == NONE else offsets
-            if slot == NONE:
-                fill(data, members, start, end, order, places, tried, last, histograms, origin, 1.0)
-            for i in range(tried, last):
-                each = order[i]
-                listed = offsets[each + 1] - offsets[each]
-                if end - start < listed:
-                    listed = list_bins(
-                        data.codes, each, members.rows, start, end, marks, scratch.bins
-                    )
-                else:
-                    for code in range(listed):
-                        scratch.bins[code] = code
-                values = read_cells(
-                    histograms,
-                    origin + places[i],
-                    listed,
-                    present,
-                    width,
-                    len(data.weights) > 0,
-                    slot == NONE,
-                    scratch,
-                )
-                found = findings.splits[each]
-                search_column(method, scratch, kinds[each], values, width, evidence, found)
-                if found.gain > -np.inf and found.candidates:
-                    note_sides(
-                        scratch,
-                        kinds[each],
-                        values,
-                        found,
-                        findings.sides,
-                        offsets[each],
-                        offsets[each + 1],
-                    )
-                for place in range(CLASSES, width):
-                    findings.homes[each, present[place]] = scratch.homes[place]
-            tried = last
-            if tried == wanted:
-                column = choose_column(findings.splits, order, tried, method.criterion)
+        column = _find_split(
+            data, members, method, limits, layout, work, scratch, findings, task, slot, width
+        )
         if column == NONE or beats(limits.min_gain, findings.splits[column].score):
             continue
 
@@ -208,7 +137,7 @@ def build(
             child = nodes[count + branch]
             child.column, child.rows = NONE, 0.0
             children[branch].end, children[branch].squares = 0, 0.0
-            for label in range(classes):
+            for label in range(weights.shape[1]):
                 weights[count + branch, label] = 0.0
         weigh_children(
             data,
@@ -230,7 +159,7 @@ def build(
         largest = 0
         for branch in range(branches):
             largest = branch if children[branch].end > children[largest].end else largest
-        if children[largest].end < large:
+        if children[largest].end < layout.large:
             slot = NONE
         top = start - half if start >= half else start + half
         stacked = waiting
@@ -251,3 +180,115 @@ def build(
         if depth + 1 < limits.depth or deal_last:
             deal(members, start, end, node, nodes, taken, children)
     return count, routed
+
+
+@subroutine
+def _note_classes(weights: Floats, node: int, rows: float, present: Integers, lines: Floats) -> int:
+    """Set the node's line, with only the classes that it holds, and return the line's width."""
+    width, weight = CLASSES, 0.0
+    for label in range(weights.shape[1]):
+        if weights[node, label] > 0:
+            present[width] = label
+            lines[NODE_LINE, width] = weights[node, label]
+            weight += weights[node, label]
+            width += 1
+    lines[NODE_LINE, ROWS], lines[NODE_LINE, WEIGHT] = rows, weight
+    return width
+
+
+@subroutine
+def _settle_histogram(
+    data: Rows, members: Members, layout: Layout, work: Workspace, task: Any, may_split: bool
+) -> int:
+    """Take a node out of its parent's histogram, and return where its own is stored, or NONE."""
+    histograms, order, offsets = work.histograms, work.order, layout.offsets
+    start, end, owes = task.start, task.end, task.owes
+    columns = len(order)
+    stored = offsets[columns]
+    # Only the root may start the chain of stored histograms: an ancestor may still need the first.
+    has_room = (owes + 1 < layout.slots) & ((owes != NONE) | (task.node == 0))
+    stores = may_split & has_room & (end - start >= layout.large)
+    slot = owes + 1 if stores else owes
+    if stores:
+        for cell in range(slot * stored, (slot + 1) * stored):
+            for place in range(histograms.shape[1]):
+                histograms[cell, place] = 0.0
+    if slot != NONE:
+        origin, sign = slot * stored, 1.0 if stores else -1.0
+        fill(data, members, start, end, order, offsets, 0, columns, histograms, origin, sign)
+    if stores and owes != NONE:
+        for cell in range(owes * stored, slot * stored):
+            for place in range(histograms.shape[1]):
+                histograms[cell, place] -= histograms[cell + stored, place]
+    return signed(slot) if stores else NONE
+
+
+@subroutine
+def _find_split(
+    data: Rows,
+    members: Members,
+    method: Method,
+    limits: Limits,
+    layout: Layout,
+    work: Workspace,
+    scratch: Scratch,
+    findings: Findings,
+    task: Any,
+    slot: int,
+    width: int,
+) -> int:
+    """Search the columns a group at a time, and return the best, or NONE if none splits."""
+    histograms, order, present, random, marks, _, _, _ = work
+    kinds, offsets, passing_offsets, group, slots, _ = layout
+    start, end, columns = task.start, task.end, len(order)
+    stored, weight = offsets[columns], scratch.lines[NODE_LINE, WEIGHT]
+    evidence = weight * weight / task.squares
+    tried, column = 0, NONE
+    while column == NONE and tried < columns:
+        wanted = limits.columns if tried < limits.columns else tried + 1
+        last = tried + group if tried + group < wanted else wanted
+        if limits.columns < columns:
+            for i in range(tried, last):
+                random[0] = random[0] * unsigned(_MULTIPLIER) + unsigned(_INCREMENT)
+                other = i + (signed(random[0] >> unsigned(33)) * (columns - i) >> 31)
+                order[i], order[other] = order[other], order[i]
+        origin = (slots if slot == NONE else slot) * stored
+        places = passing_offsets if slot == NONE else offsets
+        if slot == NONE:
+            fill(data, members, start, end, order, places, tried, last, histograms, origin, 1.0)
+        for i in range(tried, last):
+            each = order[i]
+            listed = offsets[each + 1] - offsets[each]
+            if end - start < listed:
+                listed = list_bins(data.codes, each, members.rows, start, end, marks, scratch.bins)
+            else:
+                for code in range(listed):
+                    scratch.bins[code] = code
+            values = read_cells(
+                histograms,
+                origin + places[i],
+                listed,
+                present,
+                width,
+                len(data.weights) > 0,
+                slot == NONE,
+                scratch,
+            )
+            found = findings.splits[each]
+            search_column(method, scratch, kinds[each], values, width, evidence, found)
+            if found.gain > -np.inf and found.candidates:
+                note_sides(
+                    scratch,
+                    kinds[each],
+                    values,
+                    found,
+                    findings.sides,
+                    offsets[each],
+                    offsets[each + 1],
+                )
+            for place in range(CLASSES, width):
+                findings.homes[each, present[place]] = scratch.homes[place]
+        tried = last
+        if tried == wanted:
+            column = choose_column(findings.splits, order, tried, method.criterion)
+    return column

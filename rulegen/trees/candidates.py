@@ -8,10 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulegen.trees.bins import MISSING_BIN
-from rulegen.trees.criteria import TINY
-from rulegen.trees.grower import Grower, Part, Run
-from rulegen.trees.nodes import NONE, Floats, Integers
-from rulegen.trees.search import (
+from rulegen.trees.cells import (
     CLASSES,
     FEW_VALUED,
     MANY_VALUED,
@@ -23,6 +20,9 @@ from rulegen.trees.search import (
     WEIGHT,
     Method,
 )
+from rulegen.trees.criteria import TINY
+from rulegen.trees.grower import Grower, Part, Run
+from rulegen.trees.nodes import NONE, Floats, Integers
 from rulegen.trees.settings import BEST
 
 

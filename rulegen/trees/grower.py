@@ -7,9 +7,7 @@ import numpy as np
 
 from rulegen.trees.bins import FEW_VALUES
 from rulegen.trees.builder import OUT_OF_ROOM, Layout, Limits, Workspace, build
-from rulegen.trees.histograms import GROUP, Members, Rows, splitting_rows
-from rulegen.trees.nodes import NODE, NONE, Floats, Integers, Records
-from rulegen.trees.search import (
+from rulegen.trees.cells import (
     CLASSES,
     FINDING,
     ROW_DUST,
@@ -19,6 +17,8 @@ from rulegen.trees.search import (
     make_method,
     make_scratch,
 )
+from rulegen.trees.histograms import GROUP, Members, Rows, splitting_rows
+from rulegen.trees.nodes import NODE, NONE, Floats, Integers, Records
 from rulegen.trees.settings import Settings
 from rulegen.trees.splitting import PENDING, Findings
 from rulegen.trees.training import Training
@@ -61,6 +61,7 @@ class Grower:
     method: Method
     limits: Limits
     layout: Layout
+    seed: int
 
     @classmethod
     def of(cls, training: Training, settings: Settings) -> Self:
@@ -86,10 +87,10 @@ class Grower:
             float(settings.min_gain),
             int(settings.max_nodes or _UNLIMITED),
             tried,
-            int(settings.seed) * 0x9E3779B97F4A7C15 % (1 << 63),
         )
         method = make_method(settings, FEW_VALUES if tried == columns else _BAGGED_VALUES)
-        return cls(splitting_rows(training), classes, counts, method, limits, layout)
+        seed = int(settings.seed) * 0x9E3779B97F4A7C15 % (1 << 63)  # near seeds start far apart
+        return cls(splitting_rows(training), classes, counts, method, limits, layout, seed)
 
     def root(self, members: Members) -> Part:
         _, classes, weights = self.data
@@ -148,6 +149,7 @@ class Grower:
             np.zeros((layout.slots * stored + layout.group * widest, classes + 1)),
             np.arange(columns),
             np.empty(CLASSES + classes, np.int64),
+            np.array([self.seed], np.uint64),
             np.zeros(widest // 62 + 4, np.int64),
             np.empty(2 * half, np.int16),
             np.empty(node_room + 1, PENDING),

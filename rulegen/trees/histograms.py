@@ -108,7 +108,7 @@ def list_bins(
         code = codes[column, rows[member]]
         marks[words + (code >> 6)] |= 1 << (code & 63)
         marks[code >> 12] |= 1 << (code >> 6 & 63)
-        highest |= code
+        highest = code if code > highest else highest
     count = 0
     for top in range((highest >> 12) + 1):
         while marks[top]:
