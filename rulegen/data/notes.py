@@ -20,7 +20,7 @@ def total_row_note(first_cell: object) -> str | None:
     """Return a warning if a table's last row, which starts with this cell, looks like a sum."""
     if str(first_cell).strip(" :").lower() not in ("total", "totals", "grand total", "sum"):
         return None
-    return f"Read the last row as data, though it starts with {first_cell!r}. Remove it if it is a sum."
+    return f"The last row starts with {first_cell!r} but was kept. Remove it if it is a sum."
 
 
 def counted(count: int, noun: str) -> str:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulegen.data.arrays import from_strings, string_bytes, to_numpy
+from rulegen.data.arrays import from_numpy, from_strings, string_bytes, to_numpy
 from rulegen.data.typed import days_of
 from rulegen.rules.values import DATE_PATTERN, MISSING_MARKS, PADDING
 
@@ -18,6 +18,7 @@ Values = NDArray[np.float64]
 
 _ZONE = re.compile(r"[T ].*[Z+-]")
 _ZERO = ord("0")
+_SAMPLE = 64  # cells
 
 
 class PlainReader:
@@ -26,6 +27,7 @@ class PlainReader:
     def __init__(self, marks: frozenset[str], refuse_codes: bool) -> None:
         self._marks = marks
         self._refuse_codes = refuse_codes
+        self._has_read = False
         # Padding and marks are looked for only once they have got in the way, or if a mark
         # could pass for a value.
         self._is_untidy = len(marks) > len(MISSING_MARKS)
@@ -38,12 +40,18 @@ class PlainReader:
 
     def _read(self, cells: pa.ChunkedArray, convert: Callable[[pa.Array], Values]) -> Values | None:
         try:
+            if not self._has_read and len(cells) > 8 * _SAMPLE:
+                # Arrow is slow to fail on many cells, so a sample gets the chance to fail first.
+                chunk = max(cells.chunks, key=len)
+                rows = np.arange(0, len(chunk), len(chunk) // _SAMPLE + 1)
+                convert(self._with_nulls(chunk.take(from_numpy(rows))))
             parts = [convert(self._with_nulls(chunk)) for chunk in cells.chunks if len(chunk)]
         except pa.ArrowInvalid:
             if self._is_untidy:
                 return None
             self._is_untidy = True
             return self._read(cells, convert)
+        self._has_read = True
         return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
 
     def _with_nulls(self, chunk: pa.Array) -> pa.Array:
