@@ -65,7 +65,7 @@ class Material:
 def binning(options: Options) -> dict[str, Any]:
     """Return the keywords with which the algorithm's rows are binned."""
     if options.algorithm == COMPACT:
-        return {}
+        return {"exact": options.exact}
     return {"exact": options.exact, "most_values": TREE_VALUES}
 
 

@@ -38,7 +38,7 @@ class Options:
     """None leaves the choice to the algorithm. Nothing is checked until `check` is called."""
 
     algorithm: str = _option(
-        "c45",
+        COMPACT,
         "--algorithm",
         str,
         "NAME",
@@ -77,9 +77,7 @@ class Options:
     min_gain: float | None = _option(
         None, "--min-gain", float, "X", "A split must score at least X.", only="trees", least=0
     )
-    exact: bool = _option(
-        False, "--exact", bool, None, "Try every threshold, without binning.", only="trees"
-    )
+    exact: bool = _option(False, "--exact", bool, None, "Try every threshold, without binning.")
     simplify: bool = _option(
         True, "--no-simplify", bool, None, "Keep one rule for each leaf.", only="trees"
     )

@@ -1,16 +1,15 @@
 """What `learn` says about the rules that it learned."""
 
 import shlex
-from typing import get_args
 
 import numpy as np
 
-from rulegen.data.notes import counted, listed
-from rulegen.data.training import describe
+from rulegen.data.notes import counted
+from rulegen.data.training import describe, type_lines
 from rulegen.learning.material import Material
 from rulegen.learning.options import COMPACT, Options
 from rulegen.learning.validation import Estimate
-from rulegen.rules.model import ColumnType, RuleSet
+from rulegen.rules.model import RuleSet
 from rulegen.rules.printing import format_value
 
 _CLASSES_NAMED = 10
@@ -20,10 +19,7 @@ def data_lines(material: Material) -> list[str]:
     """Say how the data was read."""
     first, *rest = describe(material.prepared)
     if material.is_streamed:
-        columns = material.training.binned.columns
-        for kind in get_args(ColumnType)[::-1]:
-            if names := [bins.name for bins in columns if bins.type == kind]:
-                rest.insert(0, f"{kind.capitalize()} columns: {listed(names, 30)}.")
+        rest[:0] = type_lines({bins.name: bins.type for bins in material.training.binned.columns})
     return [first, *rest]
 
 

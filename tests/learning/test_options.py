@@ -21,7 +21,6 @@ every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
         ("--missing best", "--missing does not apply"),
         ("--min-leaf 2", "--min-leaf does not apply"),
         ("--min-gain 0", "--min-gain does not apply"),
-        ("--exact", "--exact does not apply"),
         ("--no-simplify", "--no-simplify does not apply"),
         ("--algorithm c45 --max-rules 3", "--max-rules does not apply to the c45 algorithm"),
         ("--algorithm id3 --max-conditions 3", "--max-conditions does not apply"),
@@ -142,6 +141,13 @@ def test_only_the_ratios_of_weights_matter(algorithm, scale):
     expected = rulegen.learn(frame, "sex", algorithm=algorithm, weight="w")
     frame["w"] *= scale
     assert rulegen.learn(frame, "sex", algorithm=algorithm, weight="w") == expected
+
+
+@every_algorithm
+def test_exact_finds_a_threshold_between_any_two_values(algorithm):
+    x = np.arange(3_000)
+    rules = rulegen.learn({"x": x, "y": x > 1_234}, "y", algorithm=algorithm, exact=True)
+    assert sorted(rule.counts for rule in rules.all_rules) == [(1_235, 1_235), (1_765, 1_765)]
 
 
 @pytest.mark.parametrize("limit", [0, 1, 2, 5])
