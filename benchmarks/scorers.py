@@ -57,8 +57,8 @@ def equally_accurate_tree(
     return Pipeline([("encode", encoder), ("tree", tree)]), score
 
 
-def m2cgen_scorer(pipeline: Pipeline, pruned: bool) -> Scorer:
-    """Give m2cgen's code a quick encoder: for its whole input, or only the features it tests."""
+def m2cgen_scorer(pipeline: Pipeline) -> Scorer:
+    """Give m2cgen's code the quickest encoder: straight lines, for only the features it uses."""
     encoder, tree = pipeline["encode"], pipeline["tree"]
     one_hot = encoder.named_transformers_["text"]
     texts = list(getattr(one_hot, "feature_names_in_", ()))
@@ -67,8 +67,7 @@ def m2cgen_scorer(pipeline: Pipeline, pruned: bool) -> Scorer:
     features += [(name, None) for name in encoder.feature_names_in_ if name not in texts]
     places: dict[str, dict[str, int]] = {}
     lines = [f"x = [0.0] * {len(features) + 1}"]  # the last place takes every other value
-    tested = sorted({int(feature) for feature in tree.tree_.feature if feature >= 0})
-    for place in tested if pruned else range(len(features)):
+    for place in sorted({int(feature) for feature in tree.tree_.feature if feature >= 0}):
         name, level = features[place]
         if level is None:
             lines.append(f"x[{place}] = float(row[{name!r}])")
@@ -85,18 +84,16 @@ def m2cgen_scorer(pipeline: Pipeline, pruned: bool) -> Scorer:
 def python_lines(rules: RuleSet, pipeline: Pipeline, test: pd.DataFrame) -> Iterator[list[object]]:
     module: dict[str, Any] = {"__name__": "scorer"}
     exec(rulegen.compile(rules, "python"), module)
-    ours = module["predict"]
+    ours, theirs = module["predict"], m2cgen_scorer(pipeline)
     kinds = {
         "text, from csv.DictReader": list(csv.DictReader(test.to_csv(index=False).splitlines())),
         "typed": test.to_dict("records"),
     }
     for kind, rows in kinds.items():
         assert list(map(ours, rows)) == list(rulegen.predict(rules, test)["prediction"])
-        for encoded, pruned in ("every feature", False), ("tested features", True):
-            theirs = m2cgen_scorer(pipeline, pruned)
-            assert list(map(theirs, rows)) == list(pipeline.predict(test))
-            own, peer = side_by_side(*(partial(score_all, f, rows) for f in (ours, theirs)))
-            yield [kind, encoded, own / len(rows) * 1e6, peer / len(rows) * 1e6, peer / own]
+        assert list(map(theirs, rows)) == list(pipeline.predict(test))
+        own, peer = side_by_side(*(partial(score_all, f, rows) for f in (ours, theirs)))
+        yield [kind, own / len(rows) * 1e6, peer / len(rows) * 1e6, peer / own]
 
 
 def score_all(scorer: Scorer, rows: list[dict[str, Any]]) -> list[object]:
@@ -220,7 +217,7 @@ def main() -> None:
         ],
     )
     print_table(
-        ["Python, values", "m2cgen encodes", "rulegen µs a row", "m2cgen µs a row", "times faster"],
+        ["Python, values", "rulegen µs a row", "m2cgen µs a row", "times faster"],
         python_lines(rules, pipeline, test),
     )
 
