@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 import sqlalchemy
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import DBAPIError, NoSuchModuleError, SQLAlchemyError
 
 from rulegen.data.objects import arrow_column
 from rulegen.engines.engine import Engine, LostConnection, QueryError, Stored
@@ -18,7 +18,7 @@ _FETCHED_CELLS = 2**18  # each is a Python object for a while
 
 
 class AlchemyEngine(Engine):
-    setup: tuple[str, ...]  # runs before each query
+    setup: tuple[str, ...] = ()  # runs before each query
 
     def __init__(self, address: Address) -> None:
         self.name = repr(address)
@@ -26,8 +26,8 @@ class AlchemyEngine(Engine):
             url = self.url(address)
             self._password = url.password
             self._pool = sqlalchemy.create_engine(url, execution_options={"no_parameters": True})
-        except ImportError:
-            raise missing_extra(f"{address.kind}://", self.dialect.name) from None
+        except (ImportError, NoSuchModuleError):
+            raise self.missing_driver(address) from None
         except (SQLAlchemyError, ValueError):
             raise RulegenError(
                 f"{self.name}: not a database URL. Write {address.kind}://user@host:port/database."
@@ -39,6 +39,9 @@ class AlchemyEngine(Engine):
     @abstractmethod
     def stored(self, description: Any) -> Stored:
         """Say how a column is held, given its entry in a cursor's description."""
+
+    def missing_driver(self, address: Address) -> RulegenError:
+        return missing_extra(f"{address.kind}://", self.dialect.name)
 
     def abandon(self, connection: sqlalchemy.Connection, cursor: Any) -> None:
         """Give up on a result without waiting for the rest of its rows."""

@@ -11,15 +11,16 @@ from sqlalchemy import URL, Connection, make_url
 from rulegen.engines.alchemy import AlchemyEngine
 from rulegen.engines.engine import Stored
 from rulegen.engines.locations import Address
+from rulegen.errors import RulegenError
 from rulegen.targets import dialects
 
 PASSWORD_VARIABLE = "RULEGEN_DB_PASSWORD"
-_CONNECT_SECONDS = "15"
+_TIMEOUT = {"connect_timeout": "15"}
 
 
 def _server_url(address: Address, scheme: str, **defaults: str) -> URL:
     url = make_url(f"{scheme}://{address.rest}")
-    options = defaults | {"connect_timeout": _CONNECT_SECONDS} | dict(url.query)
+    options = defaults | dict(url.query)
     given = options.pop("password", None)
     password = address.password or given or os.environ.get(PASSWORD_VARIABLE)
     return url.set(query=options, password=str(password) if password else None)
@@ -60,7 +61,7 @@ class PostgreSQL(AlchemyEngine):
     )
 
     def url(self, address: Address) -> URL:
-        return _server_url(address, "postgresql+psycopg", client_encoding="utf8")
+        return _server_url(address, "postgresql+psycopg", client_encoding="utf8", **_TIMEOUT)
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
         from rulegen.engines.postgres_copy import copied_batches
@@ -94,7 +95,7 @@ class MySQL(AlchemyEngine):
     )
 
     def url(self, address: Address) -> URL:
-        return _server_url(address, "mysql+pymysql", charset="utf8mb4")
+        return _server_url(address, "mysql+pymysql", charset="utf8mb4", **_TIMEOUT)
 
     def abandon(self, connection: Connection, cursor: Any) -> None:
         # Only hanging up stops the server, and PyMySQL would go on to read from the closed socket.
@@ -121,6 +122,29 @@ class MySQL(AlchemyEngine):
                 text = "CAST({0} AS CHAR)"
                 return Stored("date", f"IF({text} LIKE '0000-00-00%', NULL, {text})")
         return Stored("text", "CONVERT({0} USING utf8mb4)")
+
+
+class VerifyOnly(AlchemyEngine):
+    """A database that `verify` can run SQL in, through the driver that its URL names."""
+
+    def __init__(self, address: Address) -> None:
+        self.dialect = dialects.dialect_named(address.kind)
+        super().__init__(address)
+
+    def url(self, address: Address) -> URL:
+        return _server_url(address, address.scheme)
+
+    def stored(self, description: Any) -> Stored:
+        raise RulegenError(
+            f"{self.name}: {self.dialect.title} serves only for `verify --database`, not as DATA. "
+            "Export the table as Parquet or CSV."
+        )
+
+    def missing_driver(self, address: Address) -> RulegenError:
+        return RulegenError(
+            f"{address.scheme}:// needs SQLAlchemy's driver for {self.dialect.title}. "
+            "Install the one that the URL names."
+        )
 
 
 ENGINES: dict[str, type[AlchemyEngine]] = {"sqlite": SQLite, "postgres": PostgreSQL, "mysql": MySQL}

@@ -16,18 +16,21 @@ _EXTRAS = {
     "mysql": "mysql",
     "mariadb": "mysql",
 }
+_ONLY_TO_VERIFY = ("bigquery", "clickhouse", "mssql", "snowflake")
 
 
 def connect(url: str) -> closing[Engine]:
     address = Address.of(url)
-    extra = _EXTRAS.get(address.kind)
+    # The sqlite extra is just SQLAlchemy.
+    is_only_to_verify = address.kind in _ONLY_TO_VERIFY
+    extra = "sqlite" if is_only_to_verify else _EXTRAS.get(address.kind)
     if extra is None:
         raise RulegenError(
             f"cannot read from {address.kind}:// addresses. A database URL starts with "
             "duckdb://, sqlite://, postgresql:// or mysql://."
         )
     in_memory = extra == "duckdb" and address.path in ("", ":memory:")  # for a query on files
-    if extra in ("duckdb", "sqlite") and not in_memory and not os.path.isfile(address.path):
+    if address.kind in ("duckdb", "sqlite") and not in_memory and not os.path.isfile(address.path):
         raise RulegenError(
             f"{address}: no such database file. Write {extra}:///relative/path or "
             f"{extra}:////absolute/path."
@@ -38,6 +41,6 @@ def connect(url: str) -> closing[Engine]:
         from rulegen.engines.duckdb_engine import DuckDB
 
         return closing(DuckDB(repr(address), None if in_memory else address.path))
-    from rulegen.engines.alchemy_engines import ENGINES
+    from rulegen.engines.alchemy_engines import ENGINES, VerifyOnly
 
-    return closing(ENGINES[extra](address))
+    return closing(VerifyOnly(address) if is_only_to_verify else ENGINES[extra](address))

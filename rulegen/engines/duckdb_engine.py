@@ -62,7 +62,14 @@ class DuckDB(Engine):
                 if len(cursor.extract_statements(sql)) != 1:
                     raise RulegenError(f"{self.name}: --query must be one SELECT.")
                 cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-                yield cursor.sql(sql)
+                try:
+                    yield cursor.sql(sql)
+                finally:
+                    cursor.interrupt()  # or closing waits for what other threads have begun
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # is what DuckDB makes of Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             cause = str(error).partition("\n\nLINE ")[0]
             raise QueryError(f"{self.name}: {' '.join(cause.split())}") from None

@@ -41,7 +41,7 @@ class EngineSource(Source):
 
     def cell(self, name: str) -> str:
         """Return the SQL for a column of the relation, whose alias is always `t`."""
-        return f"t.{self.engine.dialect.identifier(name)}"
+        return self.engine.dialect.column(name, "t.")
 
     def cell_as_text(self, name: str) -> str:
         """Return the SQL for a column that rules are to read as text."""

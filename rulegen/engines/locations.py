@@ -18,7 +18,7 @@ _IN_A_FILE = ("duckdb", "sqlite")
 class Address(NamedTuple):
     """A database URL, with its password kept apart."""
 
-    kind: str
+    scheme: str
     rest: str  # what follows ://
     password: str | None
 
@@ -27,10 +27,15 @@ class Address(NamedTuple):
         found = _URL.fullmatch(url.strip())
         if not found:
             raise RulegenError("a database URL looks like postgresql://user@host/database.")
-        kind = found[1].lower().partition("+")[0]  # each database has one driver here
-        if kind not in _IN_A_FILE and (login := _LOGIN.fullmatch(found[2])):
-            return cls(kind, f"{login[1]}@{login[3]}", unquote(login[2]))
-        return cls(kind, found[2], None)
+        address = cls(found[1].lower(), found[2], None)
+        if address.kind not in _IN_A_FILE and (login := _LOGIN.fullmatch(address.rest)):
+            return cls(address.scheme, f"{login[1]}@{login[3]}", unquote(login[2]))
+        return address
+
+    @property
+    def kind(self) -> str:
+        """The scheme without its `+driver`."""
+        return self.scheme.partition("+")[0]
 
     @property
     def path(self) -> str:

@@ -1,7 +1,9 @@
 """Databases are only read, passwords stay secret, and a lost connection leaves nothing."""
 
 import re
+import signal
 import sys
+import threading
 import traceback
 from urllib.parse import quote
 
@@ -146,3 +148,30 @@ def test_an_unknown_kind_of_url_is_refused(rules):
     with pytest.raises(RulegenError, match="cannot read from oracle://") as caught:
         rulegen.evaluate(rules, "oracle://me:secret@/db", table="t")
     assert "secret" not in str(caught.value)
+
+
+def test_other_databases_are_reached_through_their_own_driver(rules, monkeypatch):
+    need_module("sqlalchemy")
+    from sqlalchemy.dialects import registry
+    from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
+
+    with pytest.raises(RulegenError, match="driver for Snowflake"):
+        connect("snowflake+absent://")
+    monkeypatch.setitem(registry.impls, "snowflake.mock", lambda: SQLiteDialect_pysqlite)
+    with connect("snowflake+mock://") as engine:
+        assert (engine.dialect.name, engine.rows("SELECT '%s :x'")) == ("snowflake", [("%s :x",)])
+    with pytest.raises(RulegenError, match="not as DATA"):
+        rulegen.evaluate(rules, "snowflake+mock://", query="SELECT 1 AS x")
+
+
+def test_ctrl_c_stops_a_long_duckdb_query():
+    need_module("duckdb")
+    ctrl_c = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), connect("duckdb://") as engine:
+            ctrl_c.start()
+            engine.rows("SELECT sum(i % 7) FROM range(20000000000) t(i)")
+    finally:
+        ctrl_c.cancel()
+        signal.signal(signal.SIGINT, before)
