@@ -5,6 +5,8 @@ from contextlib import closing
 import pandas as pd
 import pytest
 from jinja2 import ChoiceLoader, DictLoader
+from sqlalchemy.dialects import registry
+from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 from support.awkward import hostile_rules, ladder, measured, rule_set
 from support.random_rules import COLUMNS, random_rows, random_rules
 from support.servers import need_program
@@ -160,6 +162,32 @@ def test_the_sql_runs_in_a_database(url, files, plant, monkeypatch):
         assert verification.results[-1].probes == verification.results[0].probes
     plant("sql/case.sql.j2", "    AND ", "    OR ")
     assert rulegen.verify(*files, database=url).results[-1].mismatches
+
+
+def test_other_databases_are_reached_through_the_users_driver(cli, files, monkeypatch):
+    urls, statements = [], []
+
+    class StandIn(SQLiteDialect_pysqlite):
+        """Takes SQL Server's URLs and statements, and answers with no rows."""
+
+        supports_statement_cache = False
+
+        def create_connect_args(self, url):
+            urls.append(url)
+            return [":memory:"], {}
+
+        def do_execute_no_params(self, cursor, statement, context=None):
+            statements.append(statement)
+            cursor.execute("SELECT 1 WHERE 0")
+
+    monkeypatch.setitem(registry.impls, "mssql.standin", lambda: StandIn)
+    url = "mssql+standin://me:s3cret@server/sales"
+    assert failing(rulegen.verify(*files, database=url)) == {"sqlserver (database)"}
+    assert (urls[0].password, urls[0].database) == ("s3cret", "sales")
+    assert "CROSS APPLY" in statements[0]
+    outcome = cli("verify", *files, "--database", url.replace("standin", "absent"))
+    assert (outcome.code, "s3cret" in outcome.err) == (2, False)
+    assert "install the SQLAlchemy driver mssql+absent" in outcome.err
 
 
 def test_nothing_is_left_in_the_database(postgres, files):
