@@ -11,10 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from rulegen.data.frames import ArrowSource
-from rulegen.engines.connections import connect
 from rulegen.engines.engine import Engine
 from rulegen.engines.engine_source import EngineSource
-from rulegen.engines.locations import Address
 from rulegen.errors import RulegenError
 from rulegen.review.trials import (
     Answer,
@@ -28,11 +26,10 @@ from rulegen.review.trials import (
 from rulegen.rules.model import ColumnType, RuleSet
 from rulegen.targets.compiler import compile
 from rulegen.targets.dialect import Dialect
-from rulegen.targets.dialects import DUCKDB, SQLITE, dialect_named
+from rulegen.targets.dialects import DUCKDB, SQLITE
 from rulegen.targets.options import Options
 from rulegen.targets.sql import scoring_query
 
-_OTHER_DATABASES = ("mssql", "bigquery", "snowflake")  # as SQLAlchemy's URLs name them
 _PREFIX = "rulegen_verify_"
 _POSITION = _PREFIX + "row"
 _ROWS_IN_A_STATEMENT = 250  # SQLite joins at most 500 SELECTs
@@ -122,18 +119,6 @@ def duckdb_runner(rules: RuleSet) -> Runner:
             return _in_order(database.execute(query).fetchall(), count)
 
     return run
-
-
-def open_database(url: str) -> closing[Engine]:
-    address = Address.of(url)
-    if address.kind not in _OTHER_DATABASES:
-        return connect(url)
-    try:
-        from rulegen.review.other_databases import OtherDatabase
-    except ImportError:
-        raise RulegenError(f"{address}: install SQLAlchemy and its driver for it.") from None
-    scheme = url.strip().partition("://")[0].lower()
-    return closing(OtherDatabase(address, scheme, dialect_named(address.kind)))
 
 
 def database_runner(rules: RuleSet, engine: Engine) -> Runner:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from rulegen.data.source import Source
 from rulegen.dsl.loader import Rules, as_rules
+from rulegen.engines.connections import connect
 from rulegen.engines.engine_source import EngineSource
 from rulegen.engines.opening import open_source
 from rulegen.errors import RulegenError
@@ -16,7 +17,6 @@ from rulegen.review.sql_runners import (
     answers_in_place,
     database_runner,
     duckdb_runner,
-    open_database,
     sqlite_runner,
 )
 from rulegen.review.trials import (
@@ -128,7 +128,7 @@ def verify(rules: Rules, data: Any, *, database: str | None = None, **reading: A
         source = stack.enter_context(open_source(data, **reading))
         source.resolve(tested_types(rules))
         if database is not None:
-            engine = stack.enter_context(open_database(database))
+            engine = stack.enter_context(connect(database))
             runners[f"{engine.dialect.name} (database)"] = database_runner(rules, engine)
         results = [TargetResult(target) for target in runners]
         for trial in _trials(rules, source):
@@ -165,6 +165,8 @@ def _reporting_failure(runner: Runner) -> Runner:
         try:
             return runner(trial)
         except Exception as error:
+            if isinstance(error.__cause__, KeyboardInterrupt):  # as DuckDB wraps it
+                raise error.__cause__ from None
             return [f"{type(error).__name__}: {error}"] * len(trial.expected)
 
     return run

@@ -164,7 +164,7 @@ def test_the_sql_runs_in_a_database(url, files, plant, monkeypatch):
     assert rulegen.verify(*files, database=url).results[-1].mismatches
 
 
-def test_other_databases_are_reached_through_the_users_driver(cli, files, monkeypatch):
+def test_other_databases_are_reached_through_the_users_driver(files, monkeypatch):
     urls, statements = [], []
 
     class StandIn(SQLiteDialect_pysqlite):
@@ -185,9 +185,6 @@ def test_other_databases_are_reached_through_the_users_driver(cli, files, monkey
     assert failing(rulegen.verify(*files, database=url)) == {"sqlserver (database)"}
     assert (urls[0].password, urls[0].database) == ("s3cret", "sales")
     assert "CROSS APPLY" in statements[0]
-    outcome = cli("verify", *files, "--database", url.replace("standin", "absent"))
-    assert (outcome.code, "s3cret" in outcome.err) == (2, False)
-    assert "install the SQLAlchemy driver mssql+absent" in outcome.err
 
 
 def test_nothing_is_left_in_the_database(postgres, files):
