@@ -165,8 +165,8 @@ def _reporting_failure(runner: Runner) -> Runner:
         try:
             return runner(trial)
         except Exception as error:
-            if isinstance(error.__cause__, KeyboardInterrupt):  # as DuckDB wraps it
-                raise error.__cause__ from None
+            if str(error) == "Query interrupted":  # is what DuckDB makes of Ctrl-C
+                raise KeyboardInterrupt from None
             return [f"{type(error).__name__}: {error}"] * len(trial.expected)
 
     return run
