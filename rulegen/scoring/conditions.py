@@ -18,6 +18,7 @@ Bits = NDArray[Any]
 Literal = tuple[str, Any, bool, bool]
 
 _EPOCH = date(1970, 1, 1).toordinal()
+_COMPARED_CELLS = 1 << 19
 _ALL = 2**64 - 1
 _ONE_BIT_EACH = (1 << np.arange(8, dtype=np.uint8))[:, None]
 
@@ -65,7 +66,11 @@ class ColumnTests:
         return bits
 
     def _on_numbers(self, values: NDArray[np.float64]) -> tuple[Bits, NDArray[np.bool_]]:
-        bits = _pack(values <= self._thresholds)[self._comparison]
+        # A few thresholds at a time, so that the bytes are packed before they leave the cache.
+        step = max(_COMPARED_CELLS // len(values), 1)
+        starts = range(0, max(len(self._thresholds), 1), step)
+        parts = [_pack(values <= self._thresholds[start : start + step]) for start in starts]
+        bits = np.concatenate(parts)[self._comparison]
         if self._sets:
             among = [np.isin(values, list(map(_as_number, test[1]))) for test in self._sets]
             bits = np.concatenate([bits, _pack(np.array(among))])

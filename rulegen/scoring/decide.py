@@ -11,7 +11,7 @@ from rulegen.data.table import Table
 from rulegen.rules.model import Rule, RuleSet
 from rulegen.scoring.conditions import Bits, ColumnTests, Literal, literals
 
-_BLOCK_ROWS = 1 << 16  # a block of one column stays in the cache while it is compared
+_BLOCK_ROWS = 1 << 17  # a column's block stays in the cache, and threads seldom wait for the GIL
 _STAGE_RULES = 127  # with "none of them", a stage's answer takes seven bits
 
 
