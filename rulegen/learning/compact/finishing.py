@@ -45,7 +45,7 @@ def _covers(field: Field, lines: Lines) -> NDArray[np.uint64]:
     problem, rows = field.whole, field.lesson.training.rows
     words = -(-rows // 64)
     covers = np.full((len(lines), words), -1)
-    covers[:, -1] = ~(-1 << (rows - 1) % 64 << 1)
+    covers[:, -1] = ~(-1 << rows % 64) if rows % 64 else -1
     for rule, column in np.argwhere(lines[:, :-1] != problem.full).tolist():
         mask = lines[rule, column]
         edges = np.flatnonzero((mask ^ mask >> 1) >> np.arange(63) & 1) + problem.first[column]

@@ -48,7 +48,8 @@ def grow_forest(
     )
 
     def grow_group(rng: np.random.Generator) -> tuple[list[Tree], Floats]:
-        trees, votes = [], np.zeros((codes.shape[1], classes))
+        trees: list[Tree] = []
+        votes = np.zeros((codes.shape[1], classes))
         while len(trees) < _TREES_A_GROUP:
             bag = rng.poisson(rates) * weights
             if bag.any():

@@ -16,7 +16,8 @@ def sampling_rates(training: Training, size: int) -> Floats:
         return np.ones(training.rows)
     weights, class_rows = training.row_weights, np.bincount(training.classes)
     by_class = 1 / (np.count_nonzero(class_rows) * class_rows[training.classes])
-    return np.minimum(1, size * np.maximum(weights / weights.sum(), _LEAST_SHARE * by_class))
+    shares: Floats = np.maximum(weights / weights.sum(), _LEAST_SHARE * by_class)
+    return np.minimum(1, size * shares)
 
 
 def sampled(training: Training, size: int, rng: np.random.Generator) -> Training:
