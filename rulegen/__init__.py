@@ -1,6 +1,7 @@
-"""Learn short if-then rules from a table, and compile them to Python, SQL and JSON."""
+"""Learn short if-then rules from a table, and compile them to Python, SQL, JavaScript and JSON."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
@@ -25,11 +26,30 @@ _HOMES = {
     "verify": "review.verification",
 }
 
+if TYPE_CHECKING:
+    from rulegen.dsl.loader import load as load
+    from rulegen.dsl.loader import parse as parse
+    from rulegen.engines.operations import evaluate as evaluate
+    from rulegen.engines.operations import measure as measure
+    from rulegen.engines.operations import predict as predict
+    from rulegen.errors import RulegenError as RulegenError
+    from rulegen.learning.estimator import RuleClassifier as RuleClassifier
+    from rulegen.learning.learner import learn as learn
+    from rulegen.learning.sklearn_trees import from_sklearn as from_sklearn
+    from rulegen.review.checking import check as check
+    from rulegen.review.differences import diff as diff
+    from rulegen.review.reporting import report as report
+    from rulegen.review.simplifying import simplify as simplify
+    from rulegen.review.tree_view import tree as tree
+    from rulegen.review.verification import verify as verify
+    from rulegen.rules.model import RuleSet as RuleSet
+    from rulegen.targets.compiler import compile as compile
+else:
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'rulegen' has no attribute {name!r}")
-    return getattr(import_module(f"rulegen.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'rulegen' has no attribute {name!r}")
+        return getattr(import_module(f"rulegen.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

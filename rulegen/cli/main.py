@@ -45,7 +45,8 @@ def build_app(arguments: list[str]) -> typer.Typer:
     names = [module.name for module in iter_modules(commands.__path__)]
     # Setting up only the command that was asked for keeps start-up short.
     for name in arguments[:1] if arguments and arguments[0] in names else names:
-        app.command(name)(import_module(f"{commands.__name__}.{name}").command)
+        command = import_module(f"{commands.__name__}.{name}").command
+        app.command(name, short_help=command.__doc__)(command)  # or the list would cut it short
     return app
 
 

@@ -1,0 +1,43 @@
+"""What `import rulegen` and the bare program offer, and what they load to do so."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import rulegen
+
+PACKAGE = Path(rulegen.__file__).parent
+
+
+def test_type_checkers_are_shown_the_names_that_load_lazily():
+    module = ast.parse((PACKAGE / "__init__.py").read_text())
+    [checking] = (statement for statement in module.body if isinstance(statement, ast.If))
+    declared = {name.asname: line.module for line in checking.body for name in line.names}
+    public = (name for name in dir(rulegen) if not name.startswith("_"))
+    assert declared == {name: getattr(rulegen, name).__module__ for name in public}
+
+
+def test_every_subpackage_is_listed_for_the_wheel():
+    root = Path(__file__).parents[1]
+    listed = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(file.parent.relative_to(root).parts) for file in root.glob("rulegen/**/*.py")}
+    assert found <= set(listed)
+
+
+@pytest.mark.parametrize("option", ["--help", "--version"])
+def test_help_and_version_load_no_heavy_library(option):
+    command = [sys.executable, "-X", "importtime", "-m", "rulegen", option]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded
+    assert loaded.isdisjoint(["jinja2", "lark", "numba", "numpy", "pandas", "pyarrow", "rich"])
+
+
+def test_help_shows_each_command_with_its_whole_summary(cli):
+    listing = cli("--help").out.partition("Commands:")[2]
+    assert "unseen rows." in " ".join(listing.split())
+    assert "..." not in listing
