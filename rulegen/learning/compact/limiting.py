@@ -3,7 +3,6 @@
 from functools import partial
 
 from rulegen.learning.compact.field import Field
-from rulegen.learning.compact.racing import run_round
 from rulegen.learning.compact.run import Run
 from rulegen.learning.compact.state import Lines
 from rulegen.trees.kernels import in_parallel
@@ -32,7 +31,7 @@ def _hover(field: Field, usual_price: float, conditions: int, rules: int, start:
     price = _Price(usual_price if len(start) > 1 else max(run.loss / 8, least), least)
     rule_price = _Price(least, least)
     for _ in range(_ROUNDS):
-        run_round(run, price.value, 1, rule_price.value - least, effort=0.25)
+        run.stir(price.value, 1, rule_price.value - least, effort=0.25)
         price.adjust(run.conditions > conditions)
         rule_price.adjust(run.rules > rules)
     return run

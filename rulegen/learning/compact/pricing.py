@@ -11,7 +11,6 @@ _CHANCE = 0.28
 _TOLL_A_ROW = 0.004
 _TOLL_AN_ERROR = 0.25
 _LEAST_TOLL = 4.0
-_SPARE_ERRORS = 0.0
 _HEAD_START = 4  # conditions; without it the first few would be far too dear
 
 
@@ -31,7 +30,7 @@ class Pricing:
         errors = lesson.errors
         # Where errors are very few, they are worth more: they may be all of a rare class.
         toll = min(_TOLL_A_ROW * len(errors), _TOLL_AN_ERROR * errors.sum())
-        noise = _CHANCE * sqrt((errors**2).sum() + _SPARE_ERRORS)
+        noise = _CHANCE * sqrt((errors**2).sum())
         return cls(lesson.trust * (toll + _LEAST_TOLL), lesson.trust * noise)
 
     def price(self, length: float) -> float:

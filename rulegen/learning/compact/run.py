@@ -21,10 +21,15 @@ from rulegen.learning.compact.state import (
 )
 
 MOST_RULES = 3000
+LONG_LIST = 100  # rules; one so long takes too many trials to build from nothing
 UNLIMITED = 1 << 60
 
 _RULE_COST = 1 / 8  # of a condition: of two lists as long, the one with fewer rules wins
 _FOCUS_ROWS = 16
+_TRIALS_A_CONDITION = 6  # in one round
+_WORK = 12e6  # the most steps in one round, but long lists get more
+_WORK_A_CONDITION = 1e5
+_MOST_WORK = 4e8
 _DISTURBANCES = np.array([INSERT, INSERT, SHIELD, SHIELD, WIDEN, WIDEN, DELETE, DELETE, DEFAULT])
 _ADDITIONS = np.array([GROW])
 
@@ -91,13 +96,19 @@ class Run:
         return self._up_to_default(lines)
 
     def refit(self, price: float) -> None:
-        self.improve(price, trials=0)
+        self._improve(price, trials=0)
 
     def extend(self, price: float, trials: int) -> None:
         """Add the rules that pay, without disturbing the others."""
-        self.improve(price, trials, openings=_ADDITIONS)
+        self._improve(price, trials, openings=_ADDITIONS)
 
-    def improve(
+    def stir(self, price: float, heat: float, rule_price: float = 0, effort: float = 1) -> None:
+        """Disturb and repair the list, for a time that suits its length."""
+        work = min(max(_WORK, _WORK_A_CONDITION * self.cost), _MOST_WORK)
+        trials = _TRIALS_A_CONDITION * (self.cost + 3)
+        self._improve(price, trials * effort, work * effort, heat, rule_price)
+
+    def _improve(
         self,
         price: float,
         trials: float,

@@ -5,10 +5,12 @@ import numpy as np
 from rulegen.learning.compact.cells import choose_cells
 from rulegen.learning.compact.field import Field
 from rulegen.learning.compact.finishing import finish
+from rulegen.learning.compact.laws import exact_law
 from rulegen.learning.compact.lesson import prepare_lesson
 from rulegen.learning.compact.limiting import list_within
-from rulegen.learning.compact.racing import best_list
+from rulegen.learning.compact.racing import race
 from rulegen.learning.compact.run import UNLIMITED
+from rulegen.learning.compact.state import Lines
 from rulegen.rules.model import DEFAULT_RULE, Rule, RuleSet
 from rulegen.trees.training import Training
 
@@ -20,7 +22,7 @@ def compact_rules(
     field = _field(training, seed)
     if field is None:
         return _default_only(training)
-    lines = best_list(field)
+    lines = _best_list(field)
     if max_rules is not None or max_conditions is not None:
         limits = (
             UNLIMITED if n is None else min(n, UNLIMITED) for n in (max_conditions, max_rules)
@@ -34,12 +36,17 @@ def compact_path(training: Training, *, seed: int) -> list[RuleSet]:
     field = _field(training, seed)
     if field is None:
         return []
-    usual = best_list(field)
+    usual = _best_list(field)
     path = [finish(field, list_within(field, usual, UNLIMITED, UNLIMITED))]
     for limit in sorted({round(2 ** (step / 2)) for step in range(40)}):
         if limit < path[0].size.conditions:
             path.append(finish(field, list_within(field, usual, limit, UNLIMITED)))
     return sorted((rules for rules in path if rules.rules), key=lambda rules: rules.size.conditions)
+
+
+def _best_list(field: Field) -> Lines:
+    law = exact_law(field)
+    return race(field) if law is None else law
 
 
 def _field(training: Training, seed: int) -> Field | None:

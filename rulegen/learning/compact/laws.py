@@ -1,0 +1,55 @@
+"""The search for a list that gets every true label right.
+
+Labels that follow such a law have no noise, and the forest's opinion could only blur them.
+"""
+
+from functools import partial
+
+from rulegen.learning.compact.encoding import make_problem
+from rulegen.learning.compact.field import Field
+from rulegen.learning.compact.run import LONG_LIST, Run
+from rulegen.learning.compact.state import Lines
+from rulegen.trees.kernels import in_parallel
+
+_MOST_ERRORS = 0.2  # the forest's errors, as a share of the default's, that rule out a clean law
+_LEAST_ROWS = 200  # a clean law is believed only with this many rows, and more for each condition
+_ROWS_A_CONDITION = 20
+_IMPURITY = 4  # a row that a rule wrongs costs this many that are wrongly left to the default
+_FIRST_PRICE = 1 / 32  # of the default's losses
+_LAST_PRICE = 0.4
+_RULE_PRICE = 2.0  # a rule that mends only a row or two is memory, not law
+_HEAT = 4.0
+
+
+def exact_law(field: Field) -> Lines | None:
+    """Return a faultless list, if one is found that is too short to be a coincidence."""
+    lesson = field.lesson
+    longest = (len(lesson.errors) - _LEAST_ROWS) / _ROWS_A_CONDITION
+    if longest < 1 or lesson.errors.sum() > _MOST_ERRORS * lesson.true_losses.sum(axis=0).min():
+        return None
+    runs = in_parallel(partial(_attempt, field, longest), (0, 1))
+    best = min(runs, key=lambda run: (run.loss, run.rules, run.cost))
+    return best.lines if best.loss == 0 and best.conditions <= longest else None
+
+
+def _attempt(field: Field, longest: float, default_rank: int) -> Run:
+    """Add wide, pure rules first, and then search for as long as the losses fall quickly."""
+    start, true_losses = field.default_only(default_rank), field.lesson.true_losses
+    losses = true_losses * _IMPURITY
+    losses[:, start[0, -1]] = true_losses[:, start[0, -1]]
+    problem = make_problem(field.cells, field.lesson.training.binned.codes, losses)
+    run = field.run(problem, start, default_rank)
+
+    def has_room() -> bool:
+        return run.rules < LONG_LIST and run.conditions < 3 * longest
+
+    price, loss = run.loss * _FIRST_PRICE, float("inf")
+    while price > _LAST_PRICE and run.loss > 0 and has_room():
+        run.extend(price, trials=30 + 3 * run.rules)
+        price /= 2
+    while run.loss < 0.8 * loss and has_room():
+        loss = run.loss
+        run.stir(_LAST_PRICE, _HEAT, _RULE_PRICE)
+    for heat in (_HEAT, _HEAT, 0) if run.loss == 0 else ():
+        run.stir(_LAST_PRICE, heat, _RULE_PRICE)
+    return run
