@@ -8,14 +8,13 @@ import numpy as np
 from rulegen.errors import RulegenError
 from rulegen.trees.grower import Grower, Part
 from rulegen.trees.histograms import GROUP, Members, Rows, fill_kernel, root_members
-from rulegen.trees.kernels import in_parallel
+from rulegen.trees.kernels import TASKS, in_parallel
 from rulegen.trees.settings import Settings
 from rulegen.trees.training import Training
 from rulegen.trees.tree import Tree
 
 _TASK_CELLS = 1 << 18  # a subtree over fewer binned cells is not worth dividing
 _CACHED_CELLS = 1 << 21
-_TASKS = 8  # the same for any number of threads, so that sums are rounded alike
 _SHARED_LEVELS = 8  # a tree that only peels off a few rows at a time is not worth dividing further
 
 
@@ -26,7 +25,7 @@ def grow(training: Training, settings: Settings) -> Tree:
         raise RulegenError("There are no rows to learn from.")
     grower = Grower.of(training, settings)
     root = grower.root(members)
-    small = max(len(members.rows) // _TASKS, _TASK_CELLS // max(len(grower.bin_counts), 1))
+    small = max(len(members.rows) // TASKS, _TASK_CELLS // max(len(grower.bin_counts), 1))
     if len(members.rows) <= small or settings.max_nodes or settings.columns_per_node:
         tree = grower.run(root).tree
     else:

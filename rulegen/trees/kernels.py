@@ -29,6 +29,8 @@ Result = TypeVar("Result")
 signed = cast(Callable[[Any], int], np.int64)
 unsigned = cast(Callable[[Any], int], np.uint64)
 
+TASKS = 8  # work is divided alike for any number of threads, so that sums are rounded alike
+
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _subroutines: set[Callable[..., Any]] = set()
 _this_thread = threading.local()

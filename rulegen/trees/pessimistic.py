@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rulegen.trees.bins import MISSING_BIN
-from rulegen.trees.histograms import Rows, root_members, splitting_rows
-from rulegen.trees.kernels import kernel, signed, subroutine
+from rulegen.trees.histograms import Members, Rows, root_members, splitting_rows
+from rulegen.trees.kernels import TASKS, in_parallel, kernel, signed, subroutine
 from rulegen.trees.nodes import NONE, Floats, Integers, Records, branch_of, sole_branch
 from rulegen.trees.settings import Settings
 from rulegen.trees.splitting import set_shares
@@ -23,6 +23,8 @@ from rulegen.trees.tree import Tree
 CONFIDENCE = 0.25
 _Z = NormalDist().inv_cdf(1 - CONFIDENCE)
 _SLACK = 0.1  # the rows by which the simpler tree may be worse and still win
+_SHARED_ROWS = 1 << 15  # a tree of fewer is pruned before threads could start
+_SMALLEST_PART = 64  # a subtree so many times smaller than the largest task is left to the top
 
 # A row, or part of one, in a leaf's linked list.
 _FRAGMENT = np.dtype([("row", np.int64), ("next", np.int64), ("share", np.float64)])
@@ -34,34 +36,68 @@ class _Ledger(NamedTuple):
     is_shared: bool
     weights: Floats  # [node, class]
     rows: Floats
+    errors: Floats  # of each pruned subtree; NaN until it is pruned, and once it gets more rows
     heads: Integers  # each leaf's first fragment
     fragments: Records
+    end: int  # of the span of fragments that this task may use
     falling: Records  # fragments on their way down; `next` is the node they are at
 
 
 def prune_pessimistic(tree: Tree, training: Training, settings: Settings) -> Tree:
     data, members = splitting_rows(training), root_members(training, settings)
-    count, is_shared = len(tree), len(members.shares) > 0
-    room = (8 if is_shared else 2) * training.rows
-    while True:
-        # Lines from `count` on hold a trial: what each node would have if its branch were raised.
-        ledger = _Ledger(
-            tree.nodes.copy(),
-            tree.routes,
-            is_shared,
-            np.zeros((2 * count, len(training.labels))),
-            np.zeros(2 * count),
-            np.full(count, NONE),
-            np.empty(room, _FRAGMENT),
-            np.empty(count, _FRAGMENT),
-        )
-        stack, found = np.empty(2 * count, np.int64), np.empty(count, np.int64)
-        if _prune(data, members.rows, ledger, np.empty(count), stack, found):
-            break
+    room = 8 if len(members.shares) else 2
+    while (ledger := _try_pruning(tree, data, members, room)) is None:
         room *= 4
+    count = len(tree)
     ledger.nodes["rows"] = ledger.rows[:count]
     weights = ledger.weights[:count] / training.class_factors
     return replace(tree, nodes=ledger.nodes, weights=weights).cut_at(np.zeros(count, np.bool_))
+
+
+def _try_pruning(tree: Tree, data: Rows, members: Members, room: int) -> _Ledger | None:
+    """Prune the subtrees in parallel, then the top, unless `room` fragments a row are too few."""
+    count, rows = len(tree), len(members.rows)
+    subtrees = _shared_subtrees(tree)
+    # The top takes fragments from the start of the pool, and each subtree from a span of its own.
+    spans = (room * np.append(rows, tree.sizes[subtrees]).astype(np.int64)).cumsum()
+    # Lines from `count` on hold a trial: what each node would have if its branch were raised.
+    ledger = _Ledger(
+        tree.nodes.copy(),
+        tree.routes,
+        len(members.shares) > 0,
+        np.zeros((2 * count, tree.weights.shape[1])),
+        np.zeros(2 * count),
+        np.full(count, np.nan),
+        np.full(count, NONE),
+        np.empty(spans[-1], _FRAGMENT),
+        0,
+        np.empty(0, _FRAGMENT),
+    )
+
+    def run(top: int, poured: Integers, used: int, end: int) -> int:
+        own = ledger._replace(end=int(end), falling=np.empty(count, _FRAGMENT))
+        return _prune(data, poured, own, top, used, *np.empty((2, 2 * count), np.int64))
+
+    def has_room(top: int, used: int, end: int) -> bool:
+        return run(top, members.rows[:0], used, end) < end
+
+    ledger.nodes["column"][subtrees] = NONE  # so that the rows wait at their tops
+    used = run(0, members.rows, 0, spans[0])
+    ledger.nodes["column"][subtrees] = tree.column[subtrees]
+    tasks = zip(subtrees, spans[:-1], spans[1:], strict=True)
+    fits = used < spans[0] and all(in_parallel(lambda task: has_room(*task), tasks))
+    return ledger if fits and has_room(0, used, spans[0]) else None
+
+
+def _shared_subtrees(tree: Tree) -> Integers:
+    """Return the tops of the subtrees that are worth a task each, largest first."""
+    sizes = tree.sizes
+    if sizes[0] <= _SHARED_ROWS:
+        return np.empty(0, np.intp)
+    most = sizes[0] / TASKS
+    is_top = (sizes <= most) & (sizes[tree.parent] > most) & (sizes > most / _SMALLEST_PART)
+    tops = np.flatnonzero(is_top & (tree.column != NONE))
+    return tops[np.argsort(-sizes[tops], kind="stable")]
 
 
 @subroutine
@@ -100,7 +136,7 @@ def _pour(data: Rows, ledger: _Ledger, top: int, row: int, share: float, used: i
 
     With NONE for `used`, it is only added to the trial.
     """
-    nodes, routes, is_shared, weights, rows, heads, fragments, falling = ledger
+    nodes, routes, is_shared, weights, rows, errors, heads, fragments, end, falling = ledger
     shift = len(nodes) if used == NONE else 0
     label = data.classes[row]
     weight = data.weights[row] if len(data.weights) else 1.0
@@ -108,6 +144,8 @@ def _pour(data: Rows, ledger: _Ledger, top: int, row: int, share: float, used: i
     while True:
         weights[shift + at, label] += share * weight
         rows[shift + at] += share
+        if not shift:
+            errors[at] = math.nan
         node = nodes[at]
         if node.column != NONE:
             code = signed(data.codes[node.column, row])
@@ -121,7 +159,7 @@ def _pour(data: Rows, ledger: _Ledger, top: int, row: int, share: float, used: i
             for child in range(node.first_child, node.first_child + node.branches):
                 falling[waiting].next, falling[waiting].share = child, share * nodes[child].share
                 waiting += nodes[child].share > 0
-        elif used != NONE and used < len(fragments):
+        elif used != NONE and used < end:
             fragment = fragments[used]
             fragment.row, fragment.share, fragment.next = row, share, heads[at]
             heads[at] = used
@@ -130,6 +168,15 @@ def _pour(data: Rows, ledger: _Ledger, top: int, row: int, share: float, used: i
             return used
         waiting -= 1
         at, share = falling[waiting].next, falling[waiting].share
+
+
+@subroutine
+def _pour_list(data: Rows, ledger: _Ledger, head: int, top: int, used: int) -> int:
+    while head != NONE:
+        fragment = ledger.fragments[head]
+        used = _pour(data, ledger, top, fragment.row, fragment.share, used)
+        head = fragment.next
+    return used
 
 
 @subroutine
@@ -153,35 +200,46 @@ def _pour_siblings(
 ) -> int:
     """Send the rows of a child's siblings down that child."""
     for i in range(_list_subtree(ledger.nodes, parent, child, found)):
-        at = ledger.heads[found[i]]
-        while at != NONE:
-            fragment = ledger.fragments[at]
-            used = _pour(data, ledger, child, fragment.row, fragment.share, used)
-            at = fragment.next
+        used = _pour_list(data, ledger, ledger.heads[found[i]], child, used)
     return used
 
 
 @kernel
 def _prune(
-    data: Rows, members: Integers, ledger: _Ledger, errors: Floats, stack: Integers, found: Integers
-) -> bool:
-    """Prune `ledger.nodes` in place. Return False if the fragments ran out."""
-    nodes, _, is_shared, weights, rows, heads, fragments, _ = ledger
-    trial = len(nodes)
-    used = 0
-    for i in range(len(members)):
-        used = _pour(data, ledger, 0, signed(members[i]), 1.0, used)
+    data: Rows,
+    poured: Integers,
+    ledger: _Ledger,
+    top: int,
+    used: int,
+    stack: Integers,
+    found: Integers,
+) -> int:
+    """Pour some rows down from `top` or, given none, prune its subtree in place.
 
-    stack[0], waiting = 0, 1  # ~node, once its children are on the stack
-    while waiting and used < len(fragments):
+    Return where the `used` fragments then end, which is `ledger.end` if they ran out.
+    """
+    nodes, _, is_shared, weights, rows, errors, heads, fragments, end, _ = ledger
+    trial = len(nodes)
+    for i in range(len(poured)):
+        used = _pour(data, ledger, top, signed(poured[i]), 1.0, used)
+    if len(poured):
+        return used
+    if nodes[top].column != NONE and heads[top] != NONE:  # its rows have yet to go down
+        head, heads[top], rows[top] = heads[top], NONE, 0.0
+        for label in range(weights.shape[1]):
+            weights[top, label] = 0.0
+        used = _pour_list(data, ledger, head, top, used)
+
+    stack[0], waiting = top, 1  # ~node, once its children are on the stack
+    while waiting and used < end:
         at = stack[waiting - 1]
         if at >= 0 and nodes[at].column != NONE:
             stack[waiting - 1] = ~at
             if is_shared:
                 set_shares(nodes[at], nodes, weights)
-            for branch in range(nodes[at].branches):
-                stack[waiting] = nodes[at].first_child + branch
-                waiting += 1
+            for child in range(nodes[at].first_child, nodes[at].first_child + nodes[at].branches):
+                stack[waiting] = child
+                waiting += math.isnan(errors[child])
             continue
         waiting -= 1
         at = at if at >= 0 else ~at
@@ -225,4 +283,4 @@ def _prune(
             waiting += 1
         else:
             errors[at] = as_is
-    return used < len(fragments)
+    return used
