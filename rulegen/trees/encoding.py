@@ -17,8 +17,8 @@ class Encoder:
 
     def __init__(self, tops: NDArray[np.float64], rows: int) -> None:
         self.has_missing = False
-        self.least = np.concatenate(((np.nan,), tops))
-        self.greatest = self.least.copy()
+        self.least = np.append(np.nan, np.full(len(tops), np.inf))
+        self.greatest = -self.least
         # Padded to a power of two for the search. The last bin takes all that is larger.
         self._tops = np.full(1 << max(len(tops), BYTE_BINS).bit_length(), np.inf)
         self._tops[1 : len(tops)] = tops[:-1]

@@ -93,14 +93,36 @@ def _note_distinct(bits: NDArray[np.uint64], slots: NDArray[np.uint64], count: i
 
 
 def choose_tops(values: NDArray[np.float64], exact: bool) -> NDArray[np.float64]:
-    """Return the greatest of the sorted `values` in each bin."""
+    """Return the number at which each bin of the sorted `values` ends."""
     if exact:
         tops = np.unique(values)
     else:
         tops = np.empty(BYTE_BINS)
-        tops = tops[: _cut_evenly(values, tops)]
+        tops = _rounded(tops[: _cut_evenly(values, tops)], values)
     # No finite threshold parts -inf from the least finite number.
     return tops[1:] if len(tops) > 1 and tops[1] == -sys.float_info.max else tops
+
+
+def _rounded(tops: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Move each edge to the roundest number between the middles of the two bins that it parts.
+
+    Thresholds then read well, and meet those that people have set. A bin of one value keeps it.
+    """
+    ends = values.searchsorted(tops, side="right")
+    starts = np.append(0, ends)[:-1]
+    is_wide = values[starts] < tops
+    edges = np.flatnonzero(is_wide[:-1] & is_wide[1:])
+    if not len(edges):
+        return tops
+    middles = values[(starts + ends - 1) // 2]
+    low, high = middles[edges], middles[edges + 1]
+    with np.errstate(all="ignore"):  # whatever overflows is not between the two
+        finest = np.floor(np.log10(high - low))
+        for place in (finest, finest + 1):
+            up, down = 10 ** np.maximum(place, 0), 10 ** np.maximum(-place, 0)
+            rounded = np.rint((low + high) / 2 * down / up) * up / down
+            tops[edges] = np.where((low <= rounded) & (rounded < high), rounded, tops[edges])
+    return tops
 
 
 @kernel

@@ -19,11 +19,10 @@ def threshold(bins: OrderedBins, low_bin: int, high_bin: int, textbook: bool) ->
     In `textbook` style, whole numbers are parted at the largest value on the low side.
     """
     low, high = bins.greatest.item(low_bin), bins.least.item(high_bin)
-    if math.isfinite(low) and (textbook or high - low == 1) and bins.is_whole:
-        high = math.inf
+    is_low = math.isfinite(low) and (textbook or high - low == 1) and bins.is_whole
     if bins.type == "date":
-        return _EPOCH + timedelta(low if high == math.inf else (low + high) // 2)
-    return shortest_between(low, high)
+        return _EPOCH + timedelta(low if is_low else (low + high) // 2)
+    return low + 0.0 if is_low else shortest_between(low, high)
 
 
 def shortest_between(low: float, high: float) -> float:
