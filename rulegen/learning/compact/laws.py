@@ -14,6 +14,7 @@ from rulegen.trees.kernels import in_parallel
 _MOST_ERRORS = 0.2  # the forest's errors, as a share of the default's, that rule out a clean law
 _LEAST_ROWS = 200  # a clean law is believed only with this many rows, and more for each condition
 _ROWS_A_CONDITION = 20
+_TRIAL_ROWS = 3000
 _IMPURITY = 4  # a row that a rule wrongs costs this many that are wrongly left to the default
 _FIRST_PRICE = 1 / 32  # of the default's losses
 _LAST_PRICE = 0.4
@@ -33,23 +34,33 @@ def exact_law(field: Field) -> Lines | None:
 
 
 def _attempt(field: Field, longest: float, default_rank: int) -> Run:
-    """Add wide, pure rules first, and then search for as long as the losses fall quickly."""
+    """Search on some of the rows, and on all only if a law holds for those."""
     start, true_losses = field.default_only(default_rank), field.lesson.true_losses
-    losses = true_losses * _IMPURITY
+    losses, codes = true_losses * _IMPURITY, field.lesson.training.binned.codes
     losses[:, start[0, -1]] = true_losses[:, start[0, -1]]
-    problem = make_problem(field.cells, field.lesson.training.binned.codes, losses)
-    run = field.run(problem, start, default_rank)
-
-    def has_room() -> bool:
-        return run.rules < LONG_LIST and run.conditions < 3 * longest
-
-    price, loss = run.loss * _FIRST_PRICE, float("inf")
-    while price > _LAST_PRICE and run.loss > 0 and has_room():
-        run.extend(price, trials=30 + 3 * run.rules)
-        price /= 2
-    while run.loss < 0.8 * loss and has_room():
-        loss = run.loss
-        run.stir(_LAST_PRICE, _HEAT, _RULE_PRICE)
-    for heat in (_HEAT, _HEAT, 0) if run.loss == 0 else ():
+    for step in sorted({len(losses) // _TRIAL_ROWS + 1, 1}, reverse=True):
+        problem = make_problem(field.cells, codes[:, ::step], losses[::step])
+        run = field.run(problem, start, default_rank)
+        _mend(run, longest)
+        if run.loss > 0:
+            return run
+        start = run.lines
+    for heat in (_HEAT, _HEAT, 0):
         run.stir(_LAST_PRICE, heat, _RULE_PRICE)
     return run
+
+
+def _mend(run: Run, longest: float) -> None:
+    """Add wide, pure rules first, and then search for as long as the losses fall quickly."""
+
+    def is_hopeful() -> bool:
+        return run.loss > 0 and run.rules < LONG_LIST and run.conditions < 3 * longest
+
+    run.refit(_LAST_PRICE)
+    price, loss = run.loss * _FIRST_PRICE, float("inf")
+    while price > _LAST_PRICE and is_hopeful():
+        run.extend(price, trials=30 + 3 * run.rules)
+        price /= 2
+    while run.loss < 0.8 * loss and is_hopeful():
+        loss = run.loss
+        run.stir(_LAST_PRICE, _HEAT, _RULE_PRICE)
