@@ -23,7 +23,10 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 def missing_extra(need: str, extra: str) -> RulegenError:
     """Return the error for an optional dependency that is not installed."""
+    from importlib.metadata import requires
+
+    entries = (entry.partition(";") for entry in requires("rulegen") or ())
+    packages = [f'"{name.strip()}"' for name, _, marker in entries if f'"{extra}"' in marker]
     return RulegenError(
-        f"{need} needs rulegen's {extra!r} extra. "
-        f'In the rulegen folder, run: pip install ".[{extra}]"'
+        f"{need} needs rulegen's {extra!r} extra. Run: pip install {' '.join(packages)}"
     )

@@ -20,6 +20,8 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
             yield device
         return
     final = Path(path).resolve()
+    if final.exists() and not os.access(final, os.W_OK):
+        raise RulegenError(f"{path}: cannot write: the file is read-only.")
     draft = final.with_name(f".rulegen-{os.urandom(6).hex()}.tmp")
     try:
         stream = open(draft, "xb")  # noqa: SIM115

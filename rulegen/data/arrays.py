@@ -35,7 +35,7 @@ def from_numpy(values: NDArray[Any]) -> pa.Array:
 
 
 def from_strings(strings: Sequence[str]) -> pa.Array:
-    encoded = [string.encode(errors="replace") for string in strings]
+    encoded = [string.encode(errors="backslashreplace") for string in strings]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)

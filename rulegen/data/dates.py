@@ -5,12 +5,12 @@ from datetime import date
 from functools import lru_cache
 from math import isnan, nan
 
+from rulegen.data.table import day_number
 from rulegen.rules.values import DATE_PATTERN
 
 CONVENTIONS = ("dmy", "mdy", "ymd")
 FIRST_SHORT_YEAR = 1950  # a year of two digits is this one or among the 99 after it
 
-_EPOCH = date(1970, 1, 1).toordinal()
 _MINUTES_A_DAY = 24 * 60
 _MONTH_NAMES = "january february march april may june july august september october november"
 _MONTHS = {
@@ -78,6 +78,6 @@ def _day(year: str, month: str, day: str) -> float:
         number = int(year)
         if len(year) == 2:
             number = FIRST_SHORT_YEAR + (number - FIRST_SHORT_YEAR) % 100
-        return date(number, _MONTHS.get(month) or int(month), int(day)).toordinal() - _EPOCH
+        return day_number(date(number, _MONTHS.get(month) or int(month), int(day)))
     except ValueError:
         return nan

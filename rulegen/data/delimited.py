@@ -4,16 +4,18 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from functools import cached_property
+from itertools import islice, tee
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from clevercsv import Detector
 
 from rulegen.data.arrays import from_numpy, string_bytes, to_numpy
-from rulegen.data.headers import ROWS_TO_LOOK_AT, column_names, find_header
+from rulegen.data.headers import ROWS_TO_LOOK_AT, column_names, find_header, header_advice
 from rulegen.data.limits import MAX_LINE_BYTES
 from rulegen.data.local_file import LocalFile
 from rulegen.data.names import refuse_too_wide
@@ -23,8 +25,8 @@ from rulegen.data.source import Source
 from rulegen.errors import RulegenError
 from rulegen.rules.values import FEWEST_COLUMNS_FOR_BLANK
 
-_SEPARATORS = ",;\t|"
-_LINE_END = re.compile("[\r\n]").search
+_SEPARATORS = [",", ";", "\t", "|"]
+_LINE_END = "[\r\n]"
 _SNIFFED_CHARACTERS = 10_000
 _ENOUGH_ROWS = 8_000
 _MOST_BLOCKS = 12
@@ -32,7 +34,7 @@ _MOST_BLOCKS = 12
 
 class _Record(NamedTuple):
     line: int
-    last_line: int
+    lines: list[str]
     cells: list[str]
 
 
@@ -44,43 +46,49 @@ class DelimitedFile(Source):
         self.encoding = reading.encoding or file.encoding()
         head = self._head(reading.header_row or 0)
         self.separator = reading.separator or _sniff(head[(reading.header_row or 1) - 1 :])
-        records = list(self._records(iter(head)))
+        records = list(self._records(head))
         header = self._header(records, reading.header_row)
-        self._refuse_spaced_quotes(head[header.line - 1 :], records[records.index(header) :])
-        self.header = header.cells
-        self.header_row = header.last_line
-        names, self.unnamed = column_names(header.cells)
+        body = [record for record in records if record.line > header.line]
+        self._refuse_spaced_quotes([header, *body])
+        self._top_rows = {record.line: record.cells for record in records}
+        self.header = header.cells + [""] * _has_spare_separator(header, body)
+        self.header_row = header.line + len(header.lines) - 1
+        names, self.unnamed = column_names(self.header)
         super().__init__(file.name, names, reading)
         self.may_group_with_points = self.separator == ";"
-        if reading.encoding is None and not self.encoding.startswith(("utf", "ascii")):
-            self.note(f"Read the text as {self.encoding} (Western); --encoding chooses another.")
+        if reading.encoding is None and not self.encoding.startswith("utf"):
+            accented = [cell for record in records for cell in record.cells if not cell.isascii()]
+            example = "".join(f", as in {shown(cell)}" for cell in accented[:1])
+            self.note(f"Read the text as {self.encoding}{example}; --encoding chooses another.")
         if reading.header_row is None and "".join(head[: header.line - 1]).strip():
             self.note(f"Took line {header.line} as the header; --header-row chooses another.")
 
     def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         places = {name: place for place, name in enumerate(self.column_names)}
         chosen = [places[name] for name in names]
-        first = last = ""  # cells of the last row
+        last_start = ""
         try:
-            for batch in _ahead(_grouped(self._reader())):
-                last = batch.column(len(places) - 1)[-1].as_py()
+            for batch in _ahead(map(self._checked, _grouped(self._reader()))):
                 rows = self._without_blank_rows(batch)
-                first = rows.column(0)[-1].as_py() if len(rows) else first
+                last_start = rows.column(0)[-1].as_py() if len(rows) else last_start
                 yield rows.select(chosen)
         except pa.ArrowInvalid as error:
             if next(self._rows(), None) is not None:  # Arrow also objects to having no rows
-                raise self._fault() or RulegenError(f"{self.name}: {error}") from error
+                raise self._fault or RulegenError(f"{self.name}: {error}") from error
         except OSError as error:
             raise RulegenError(f"{self.name}: cannot read: {error}") from error
-        # Arrow lets a quote that is never closed swallow the rest of the file.
-        if _LINE_END(last) and (fault := self._fault()):
-            raise fault
-        if note := total_row_note(first):
+        if note := total_row_note(last_start):
             self.note(note)
 
     def place(self, row: int) -> str:
         record = next(islice(self._rows(), row, None), None)
         return super().place(row) + (f" (line {record.line})" if record else "")
+
+    def advice(self, absent: Sequence[str]) -> list[str]:
+        if advice := header_advice(self._top_rows, absent):
+            return advice
+        is_unsplit = any(name in re.split(r"[\s,;|:]", " ".join(self.header)) for name in absent)
+        return ["Pass --separator if the names were split wrongly."] if is_unsplit else []
 
     def _reader(self) -> pa.csv.CSVStreamingReader:
         return pa.csv.open_csv(
@@ -96,14 +104,23 @@ class DelimitedFile(Source):
                 newlines_in_values=True,
                 invalid_row_handler=self._judge_uneven_row,
             ),
-            pa.csv.ConvertOptions(
-                column_types=dict.fromkeys(self.column_names, pa.string()),
-                check_utf8=self.encoding != "ascii" or self.reading.encoding is not None,
-            ),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(self.column_names, pa.string())),
         )
 
     def _judge_uneven_row(self, row: pa.csv.InvalidRow) -> str:
         return "error" if row.text.replace(self.separator, "").strip() else "skip"
+
+    def _checked(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Arrow lets a stray quote swallow the rows up to the next one, or to the file's end."""
+        is_suspect = bool(re.search(_LINE_END, batch.column(batch.num_columns - 1)[-1].as_py()))
+        for column in batch:
+            if string_bytes(column)[0].min(initial=255) <= ord("\r"):
+                broken = column.filter(pc.match_substring_regex(column, _LINE_END))
+                separators = to_numpy(pc.count_substring(broken, self.separator))
+                is_suspect |= bool((separators >= batch.num_columns - 1).any())
+        if is_suspect and self._fault:
+            raise self._fault
+        return batch
 
     def _without_blank_rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         if batch.num_columns < FEWEST_COLUMNS_FOR_BLANK:
@@ -127,12 +144,10 @@ class DelimitedFile(Source):
                 break
         return head
 
-    def _refuse_spaced_quotes(self, head: list[str], records: list[_Record]) -> None:
+    def _refuse_spaced_quotes(self, records: list[_Record]) -> None:
         """After a space, a quote would be taken for part of the value."""
-        if not any(f'{self.separator} "' in line for line in head):
-            return
-        lenient = csv.reader(head, delimiter=self.separator, skipinitialspace=True)
-        for record, cells in zip(records, lenient, strict=False):
+        for record in (each for each in records if f'{self.separator} "' in each.lines[0]):
+            cells = next(csv.reader(record.lines, delimiter=self.separator, skipinitialspace=True))
             if list(map(str.strip, record.cells)) != list(map(str.strip, cells)):
                 raise RulegenError(
                     f"{self.name}: line {record.line} has a space before an opening quote. "
@@ -151,29 +166,31 @@ class DelimitedFile(Source):
             raise RulegenError(f"{self.name}: the file is empty.")
         return records[index]
 
+    @cached_property
     def _fault(self) -> RulegenError | None:
-        """Go through the file row by row, to say where Arrow's trouble lies."""
-        record = uneven = None
-        rows = self._rows()
-        for record in rows:
+        """The first row that is not sound, found slowly so that it can be named."""
+        for record in self._rows():
+            if re.search(_LINE_END, "".join(record.cells)):
+                try:
+                    next(csv.reader(record.lines, delimiter=self.separator, strict=True))
+                except csv.Error:
+                    return RulegenError(
+                        f"{self.name}: line {record.line} opens a quote that it does not close, "
+                        "which would swallow the rows below. Close the quote, or remove it."
+                    )
             if len(record.cells) != len(self.header):
-                uneven = record
-                break
-        if record and _LINE_END(record.cells[-1]) and next(rows, None) is None:
-            lines = islice(self._lines(), record.line - 1, None)
-            if sum(line.count('"') for line in lines) % 2:
-                place = f"{self.name}: line {record.line}"
-                return RulegenError(f"{place} opens a quote that is never closed.")
-        return None if uneven is None else self._uneven(uneven)
+                return self._uneven(record)
+        return None
 
     def _uneven(self, record: _Record) -> RulegenError:
-        place = f"{self.name}: line {record.line}"
         advice = "Complete the row, or remove it if it is a note."
         if len(record.cells) > len(self.header):
             advice = f"A cell that holds {self.separator!r} must be in double quotes."
+        if record.line in self._top_rows:
+            advice += " If the names are on a later line, pass --header-row."
         return RulegenError(
-            f"{place} has {counted(len(record.cells), 'cell')}, but the header on line "
-            f"{self.header_row} has {len(self.header)}: "
+            f"{self.name}: line {record.line} has {counted(len(record.cells), 'cell')}, but the "
+            f"header on line {self.header_row} has {len(self.header)}: "
             f"{shown(self.separator.join(record.cells))}. {advice}"
         )
 
@@ -184,13 +201,14 @@ class DelimitedFile(Source):
             if record.line > self.header_row and (is_narrow_row or "".join(record.cells).strip()):
                 yield record
 
-    def _records(self, lines: Iterator[str]) -> Iterator[_Record]:
+    def _records(self, lines: Iterable[str]) -> Iterator[_Record]:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-        reader = csv.reader(lines, delimiter=self.separator)
+        parsed, kept = tee(lines)
+        reader = csv.reader(parsed, delimiter=self.separator)
         last_line = 0
         try:
             for cells in reader:
-                yield _Record(last_line + 1, reader.line_num, cells)
+                yield _Record(last_line + 1, list(islice(kept, reader.line_num - last_line)), cells)
                 last_line = reader.line_num
         except csv.Error as error:
             place = f"{self.name}: line {last_line + 1}"
@@ -199,6 +217,11 @@ class DelimitedFile(Source):
 
     def _lines(self) -> Iterator[str]:
         return self._file.lines(self.encoding)
+
+
+def _has_spare_separator(header: _Record, body: list[_Record]) -> bool:
+    """Tell whether every row, unlike the header, ends in a separator."""
+    return {tuple(row.cells[len(header.cells) :]) for row in body if row.cells} == {("",)}
 
 
 def _grouped(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -223,11 +246,5 @@ def _ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 def _sniff(lines: list[str]) -> str:
-    sample = "".join(lines)[:_SNIFFED_CHARACTERS]
-    present = [separator for separator in _SEPARATORS if separator in sample] or [","]
-    if len(present) == 1:
-        return present[0]
-    from clevercsv import Detector
-
-    dialect = Detector().detect(sample.rpartition("\n")[0] or sample, delimiters=present)
-    return (dialect and dialect.delimiter) or present[0]
+    dialect = Detector().detect("".join(lines)[:_SNIFFED_CHARACTERS], delimiters=_SEPARATORS)
+    return (dialect and dialect.delimiter) or ","  # a single column has none

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulegen.data.arrays import from_strings, is_string, joined, to_numpy
+from rulegen.data.arrays import from_numpy, from_strings, is_string, joined, to_numpy
 from rulegen.data.objects import plain_text
 from rulegen.data.table import CodedColumn
 from rulegen.rules.values import PADDING
@@ -26,16 +26,16 @@ class Distinct:
     """Trimmed `texts`, and each row's index into them. A text may repeat, or not occur."""
 
     def __init__(self, cells: pa.ChunkedArray, first_row: int = 0) -> None:
-        encoded = joined(cells if pa.types.is_dictionary(cells.type) else _encoded(cells))
-        values = encoded.dictionary
         self.many: pa.Array | None = None  # the texts again, if there are many
+        self.numbers: dict[int, float] = {}  # by index, the texts that stand for true numbers
         self.texts: list[str]
-        if len(values) > _MANY and is_string(values.type) and not values.null_count:
+        values, indexes = _dictionary(cells)
+        if isinstance(values, list):
+            self.texts = [plain_text(value).strip(PADDING) for value in values]
+            self.numbers = {index: v for index, v in enumerate(values) if isinstance(v, float)}
+        else:
             self.many = pc.ascii_trim(values, PADDING)
             self.texts = self.many.to_pylist()
-        else:
-            self.texts = [plain_text(value).strip(PADDING) for value in values.to_pylist()]
-        indexes = encoded.indices
         if indexes.null_count:
             indexes = indexes.cast(pa.int32())
             self.texts.append("")
@@ -74,6 +74,19 @@ class Distinct:
         levels = np.array(self.texts, object)[order].tolist()
         blanks = int(levels[0] == "")
         return levels[blanks:], np.append(ranks - blanks, -1)
+
+
+def _dictionary(cells: pa.ChunkedArray) -> tuple[pa.Array | list[Any], pa.Array]:
+    """Return the distinct values, as a list unless they are many strings, and each row's index."""
+    if pa.types.is_union(cells.type):
+        places: dict[object, int] = {}
+        kept = (each if isinstance(each, float) else plain_text(each) for each in cells.to_pylist())
+        indexes = np.array([places.setdefault(cell, len(places)) for cell in kept], np.int32)
+        return list(places), from_numpy(indexes)
+    encoded = joined(cells if pa.types.is_dictionary(cells.type) else _encoded(cells))
+    values = encoded.dictionary
+    are_many = len(values) > _MANY and is_string(values.type) and not values.null_count
+    return values if are_many else values.to_pylist(), encoded.indices
 
 
 def _encoded(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,7 +1,7 @@
 """Tables that are already in memory: pandas, Polars, Arrow, NumPy and plain Python."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -82,7 +82,9 @@ class PolarsSource(_InMemory):
         self._frame = frame
 
     def _column(self, place: int) -> Any:
-        return self._frame.to_series(place).to_arrow()
+        series = self._frame.to_series(place)
+        is_foreign_to_arrow = str(series.dtype) in ("Object", "Int128", "UInt128")
+        return series.to_list() if is_foreign_to_arrow else series.to_arrow()
 
 
 class ColumnsSource(_InMemory):
@@ -90,8 +92,11 @@ class ColumnsSource(_InMemory):
 
     def __init__(self, columns: Mapping[Any, Any], reading: Reading, name: str = "table") -> None:
         self._columns = list(columns.values())
-        if any(isinstance(each, str) or not hasattr(each, "__len__") for each in self._columns):
-            raise RulegenError(f"{name}: a mapping must hold columns. Put one row in a list.")
+        if not all(map(_is_column, self._columns)):
+            raise RulegenError(
+                f"{name}: a mapping must hold a list or a one-dimensional array for each column. "
+                "Put one row in a list."
+            )
         lengths = sorted({len(column) for column in self._columns}) or [0]
         if len(lengths) > 1:
             raise RulegenError(f"{name}: the columns have {lengths[0]} to {lengths[-1]} rows.")
@@ -101,11 +106,20 @@ class ColumnsSource(_InMemory):
         return self._columns[place]
 
 
+def _is_column(cells: Any) -> bool:
+    is_in_order = hasattr(cells, "__len__") and not isinstance(cells, str | bytes | Mapping | Set)
+    return is_in_order and getattr(cells, "ndim", 1) == 1
+
+
 def _as_cells(column: Any) -> Cells:
-    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
-        if np.ma.isMaskedArray(column):
-            return np.asarray(np.ma.filled(column.astype(np.float64), np.nan))
-        return column if column.dtype.isnative else column.astype(np.float64)
+    if isinstance(column, np.ma.MaskedArray):
+        column = column.tolist()
+    if isinstance(column, np.ndarray):
+        kind, dtype = column.dtype.kind, column.dtype
+        if kind in "iuf":
+            return column if dtype.isnative and dtype.itemsize <= 8 else column.astype(np.float64)
+        if kind in "mM" and np.datetime_data(dtype)[0] not in ("s", "ms", "us", "ns"):
+            column = column.astype(f"{kind}8[s]")
     array = column if isinstance(column, pa.Array | pa.ChunkedArray) else _as_arrow(column)
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 

@@ -26,13 +26,15 @@ def gives_away(column: TableColumn, classes: NDArray[np.int32]) -> bool:
 
 
 def counts_rows(column: TableColumn) -> bool:
-    """Tell whether the column is 1, 2, 3 and so on, from any start."""
+    """Tell whether the column is 1, 2, 3 and so on, from any start; in a long table, with gaps."""
     if not isinstance(column, OrderedColumn) or column.type != "number":
         return False
     values = column.values
-    if len(values) < _FEWEST_ROWS or float(values[-1]) - float(values[0]) != len(values) - 1:
+    if len(values) < _FEWEST_ROWS or not values[0] < values[1] < values[2]:
         return False
-    return bool((values[:-1] + 1 == values[1:]).all())
+    steps = values[1:] - values[:-1] if np.isfinite(values).all() else np.zeros(1)
+    is_long = len(values) >= _FIRST_LOOK
+    return bool(((steps > 0) & (steps % 1 == 0) if is_long else steps == 1).all())
 
 
 def _fit(cells: NDArray[Any], classes: NDArray[np.int32], column: TableColumn) -> tuple[float, int]:

@@ -1,9 +1,10 @@
 """Finding the row of column names below any title."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
+from rulegen.data.names import folded
 from rulegen.data.text_cells import may_be_typed
 
 ROWS_TO_LOOK_AT = 60
@@ -35,6 +36,13 @@ def column_names(header: Sequence[str]) -> tuple[list[str], frozenset[str]]:
     names = [cell.strip() or f"column {place}" for place, cell in enumerate(header, 1)]
     blank = (name for name, cell in zip(names, header, strict=True) if _is_blank(cell))
     return names, frozenset(blank)
+
+
+def header_advice(rows: Mapping[int, Sequence[str]], absent: Iterable[str]) -> list[str]:
+    """Point to the numbered row, if any, that holds a name which the header lacks."""
+    wanted = set(map(folded, absent))
+    holding = [number for number, row in rows.items() if wanted.intersection(map(folded, row))]
+    return [f"Pass --header-row {number} if the names are in that row." for number in holding[:1]]
 
 
 def _heads(rows: Sequence[Sequence[str]], index: int) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from math import isinf
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,11 +61,11 @@ class Inference:
         self._shares: dict[ColumnType, _Share] = {
             kind: _Share() for kind in ("number", "date", "boolean")
         }
-        self._has_codes = False
+        self._code = ""  # the first number with a leading zero
 
     def add_text(self, text: TextCells) -> None:
         numbers = text.readable("number")
-        self._has_codes = self._has_codes or any(map(_CODE, text.chosen(numbers)))
+        self._code = self._code or next(filter(_CODE, text.chosen(numbers)), "")
         for kind, share in self._shares.items():
             # 1 and 0 can be booleans, but do not make a column boolean.
             readable = numbers if kind == "number" else text.readable(kind) & ~numbers
@@ -84,13 +85,19 @@ class Inference:
     def verdict(self) -> tuple[ColumnType, Cell | None]:
         """Return the type, and the first stray cell if there are too few to make it text."""
         kind, share = max(self._shares.items(), key=lambda item: item[1].cells)
-        if not share.cells or (kind == "number" and self._has_codes):
+        if not share.cells or (kind == "number" and self._code):
             return "text", None
         if not share.strays:
             return kind, None
-        if share.has_few_strays() and not share.is_set_of_levels():
+        is_word = all(map(isinf, share.values))  # INF among other abbreviations
+        if share.has_few_strays() and not share.is_set_of_levels() and not is_word:
             return kind, share.first_stray
         return "text", None
+
+    def code(self) -> str:
+        """For a text column that is mostly digits, return a cell with a leading zero, if any."""
+        share = self._shares["number"]
+        return self._code if share.cells >= share.strays else ""
 
     def unit(self) -> tuple[str, Cell] | None:
         """For a text column of many different amounts in one unit, return it and a cell."""
@@ -103,6 +110,6 @@ class Inference:
     def mixture(self) -> tuple[ColumnType, Cell] | None:
         """For a text column, return the type of most of its cells and the first other cell."""
         for kind, share in self._shares.items():
-            if share.first_stray and share.cells >= share.strays and not self._has_codes:
+            if share.first_stray and share.cells >= share.strays:
                 return kind, share.first_stray
         return None

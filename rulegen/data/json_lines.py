@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from rulegen.data.arrays import from_strings
 from rulegen.data.local_file import LocalFile
 from rulegen.data.names import refuse_too_wide
 from rulegen.data.objects import arrow_column
@@ -59,7 +60,7 @@ class JsonLinesFile(Source):
         names = list({name: None for keys in dict.fromkeys(map(tuple, rows)) for name in keys})
         refuse_too_wide(self._file.name, len(names))
         columns = [arrow_column([row.get(name) for row in rows]) for name in names]
-        return pa.RecordBatch.from_arrays(columns, names)
+        return pa.RecordBatch.from_arrays(columns, from_strings(names).to_pylist())
 
     def _row(self, number: int, line: str) -> dict[str, Any]:
         cause = ""

@@ -1,13 +1,12 @@
 """The target column as labels and a class for each row."""
 
-import shlex
 from math import isinf, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulegen.data.limits import MAX_CLASSES
-from rulegen.data.notes import shown
+from rulegen.data.notes import shown, type_option
 from rulegen.data.spellings import variants_with_counts
 from rulegen.data.table import CodedColumn, OrderedColumn, TableColumn
 from rulegen.errors import RulegenError
@@ -15,6 +14,7 @@ from rulegen.rules.model import Label
 
 _FEW_FRACTIONS = 10
 _FEW_WHOLE_NUMBERS = 20
+_FIRST_INEXACT = 2**53
 
 Labelled = tuple[tuple[Label, ...], NDArray[np.int32]]
 
@@ -30,7 +30,7 @@ def read_labels(source: str, target: TableColumn, keep_case: bool, declared: boo
     if target.type == "date":
         raise RulegenError(
             f"{subject} holds dates, but rules predict a class. Group the dates into classes, "
-            f"or pass --type {shlex.quote(target.name + '=text')} to make each day one."
+            f"or pass {type_option(target.name, 'text')} to make each day one."
         )
     return _number_labels(subject, target, declared)
 
@@ -43,7 +43,7 @@ def _coded_labels(subject: str, target: CodedColumn, keep_case: bool) -> Labelle
     variants = variants_with_counts(list(map(str, labels)), counts[present].tolist())
     if variants and not keep_case:
         raise RulegenError(
-            f"{subject} has labels that differ only in letter case: {variants}. "
+            f"{subject} has labels that differ only in letter case or spacing: {variants}. "
             "Correct them, or pass --keep-case if they are different classes."
         )
     if len(labels) == len(target.levels):
@@ -59,12 +59,17 @@ def _number_labels(subject: str, target: OrderedColumn, declared: bool) -> Label
     distinct = distinct[~np.isnan(distinct)]
     if len(distinct) and (isinf(distinct[0]) or isinf(distinct[-1])):
         raise RulegenError(f"{subject} holds infinity, which cannot be a label.")
+    if len(distinct) and np.abs(distinct).max() >= _FIRST_INEXACT:
+        raise RulegenError(
+            f"{subject} holds numbers too long to be told apart exactly. "
+            f"Pass {type_option(target.name, 'text')} to keep their digits."
+        )
     if not declared and _is_continuous(distinct, len(missing) - int(missing.sum())):
         raise RulegenError(
             f"{subject} is continuous: it has {len(distinct):,} different numbers, from "
             f"{distinct[0]:g} to {distinct[-1]:g}, but rules predict a class. Group the numbers "
             "into classes such as low and high (pandas.cut does that), or pass "
-            f"--type {shlex.quote(target.name + '=number')} if each of them is a class."
+            f"{type_option(target.name, 'number')} if each of them is a class."
         )
     _refuse_too_many(subject, len(distinct))
     classes = np.searchsorted(distinct, target.values).astype(np.int32)

@@ -3,7 +3,6 @@
 import codecs
 import io
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -13,17 +12,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import chardet
 import pyarrow as pa
 
 from rulegen.data.limits import MAX_LINE_BYTES
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.files import FilePath
 
-_BLOCK = 2**16
-_SEARCHED_BLOCKS = 2**12  # for the first character that shows the encoding
 # A table has too little text to tell one code page from another, so only the commonest is tried.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}").search  # which no Western word looks like
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
 class LocalFile:
@@ -50,7 +47,7 @@ class LocalFile:
         return pa.CompressedInputStream(stream, "gzip") if self.is_gzipped else stream
 
     def open_as_utf8(self, encoding: str) -> pa.NativeFile:
-        if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
+        if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
             return self.open()
         # Arrow would decode on a thread of its own, which hangs Python if reading stops early.
         if self._utf8_copy is None:
@@ -60,20 +57,17 @@ class LocalFile:
             self._utf8_copy = path
         return pa.OSFile(os.fsencode(self._utf8_copy))
 
-    def start(self) -> bytes:
+    def start(self, size: int) -> bytes:
         with self._explaining_errors(), self.open() as stream:
-            return bytes(stream.read(_BLOCK))
+            return bytes(stream.read(size))
 
     def encoding(self) -> str:
-        """Return the encoding, judged where the text first goes beyond ASCII."""
-        with self._explaining_errors(), self.open() as stream:
-            for _ in range(_SEARCHED_BLOCKS):
-                block = stream.read(_BLOCK)
-                if not block.isascii() or b"\0" in block:
-                    return self._detect(block + stream.read(_BLOCK))
-                if not block:
-                    return "ascii"
-        return "utf-8"
+        sample = self.start(MAX_LINE_BYTES)
+        found = chardet.detect(sample, max_bytes=MAX_LINE_BYTES, include_encodings=_ENCODINGS)
+        if found["encoding"] is None:
+            raise self._not_a_table()
+        # ASCII is part of UTF-8, in which the text may go on beyond the sample.
+        return codecs.lookup(found["encoding"]).name.replace("ascii", "utf-8")
 
     def lines(self, encoding: str) -> Iterator[str]:
         with (
@@ -103,20 +97,6 @@ class LocalFile:
     def _not_a_table(self, sign: str = "") -> RulegenError:
         formats = "CSV, TSV, Parquet, JSON Lines or Excel"
         return RulegenError(f"{self.name}: this is a binary file{sign}, not {formats}.")
-
-    def _detect(self, sample: bytes) -> str:
-        import chardet
-
-        encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-        if encoding is None:
-            raise self._not_a_table()
-        encoding = codecs.lookup(encoding).name
-        if encoding == "cp1252" and b"\0" not in sample and _OTHER_SCRIPT(sample):
-            raise RulegenError(
-                f"{self.name}: the text is neither Unicode nor Western European. Save the file as "
-                "UTF-8, or name its encoding, as in --encoding cp1251 or --encoding shift_jis."
-            )
-        return encoding
 
     def _spool(self, stream: BinaryIO) -> None:
         self.path = self._scratch_file()

@@ -66,4 +66,5 @@ def _absence(absent: list[str], present: Sequence[str], taken: set[str]) -> str:
 
 
 def folded(name: str) -> str:
-    return normalize("NFC", " ".join(name.split())).casefold()
+    """Return what is left without letter case, spacing, and the form of accents and apostrophes."""
+    return normalize("NFC", " ".join(name.split())).casefold().replace("\u2019", "'")

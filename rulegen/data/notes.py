@@ -1,5 +1,6 @@
 """Wording that the reader's notes and errors share."""
 
+import shlex
 from collections.abc import Iterable
 
 _LONGEST = 60  # characters of a name or cell
@@ -14,6 +15,10 @@ def listed(names: Iterable[str], most: int = 12) -> str:
     names = list(names)
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(shown, names[:most])) + more
+
+
+def type_option(column: str, kind: str) -> str:
+    return f"--type {shlex.quote(f'{column}={kind}')}"
 
 
 def total_row_note(first_cell: object) -> str | None:

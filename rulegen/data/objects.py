@@ -1,30 +1,38 @@
 """Columns of Python values, as spreadsheets, JSON, drivers and object arrays hold them."""
 
-import re
+import json
 from collections.abc import Sequence
-from datetime import date, datetime, time
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from types import UnionType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from rulegen.data.arrays import from_strings
+from rulegen.data.arrays import from_numpy, from_strings
 
-_LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_MISSING_KINDS = ("NoneType", "NAType", "NaTType")  # by name, so that pandas need not be imported
 
 
 def arrow_column(values: Sequence[Any]) -> pa.Array:
-    """Return numbers or booleans if the values are all of one sort, and otherwise their text."""
-    kinds = set(map(type, values)) - {type(None)}
+    """Return values of one sort with their type, and a mixture as text."""
+    kinds = {kind for kind in set(map(type, values)) if kind.__name__ not in _MISSING_KINDS}
     try:
-        if not kinds or kinds in ({str}, {bool}, {int}):
-            return pa.array(values)
-        if all(issubclass(kind, int | float | np.number) and kind is not bool for kind in kinds):
+        if not kinds or kinds in ({str}, {bool}, {int}) or _all_are(kinds, timedelta):
+            return pa.array(values, from_pandas=True)
+        if bool not in kinds and _all_are(kinds, int | float | np.number):
             return pa.array(values, pa.float64(), from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError):
         pass  # such as whole numbers too large for 64 bits
-    return from_strings([_among_text(value) for value in values])
+    texts = from_strings([plain_text(value) for value in values])
+    if str not in kinds or float not in kinds:
+        return texts
+    # A true 1.234 stays a number, since as text it could pass for 1234 beside decimal commas.
+    is_float = np.array([type(value) is float and value == value for value in values], np.int8)
+    floats = np.array([value if type(value) is float else 0.0 for value in values])
+    return pa.UnionArray.from_sparse(from_numpy(is_float), [texts, from_numpy(floats)])
 
 
 def one_type(chunks: Sequence[pa.Array]) -> pa.ChunkedArray:
@@ -42,20 +50,21 @@ def plain_text(value: object) -> str:
     """Return the text that means `value` to every target. Missing is blank."""
     if isinstance(value, str):
         return value
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+    if type(value).__name__ in _MISSING_KINDS:
         return ""
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if isinstance(value, float | np.floating | Decimal):
+    if isinstance(value, float | np.floating | np.datetime64 | Decimal):
         return "" if value != value else str(value).removesuffix(".0")
     if isinstance(value, datetime) and value.tzinfo is None and value.time() == time():
         return value.date().isoformat()
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, dict | list):
+        with suppress(TypeError):  # keys that JSON cannot hold
+            return json.dumps(value, ensure_ascii=False, default=plain_text)
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
-def _among_text(value: object) -> str:
-    text = plain_text(value)
-    # A true 1.234 must not pass for 1234 beside cells that were typed with a decimal comma.
-    return text + "0" if not isinstance(value, str) and _LIKE_THOUSANDS.fullmatch(text) else text
+def _all_are(kinds: set[type], sort: type | UnionType) -> bool:
+    return all(issubclass(kind, sort) for kind in kinds)

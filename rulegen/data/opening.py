@@ -15,6 +15,7 @@ from rulegen.data.source import Source
 from rulegen.errors import RulegenError
 from rulegen.files import FilePath
 
+_SIGNATURE_BYTES = 1_024
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_NAME = re.compile(r"\.(?:jsonl?|ndjson)(?:\.gz)?$", re.IGNORECASE)
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
@@ -35,7 +36,7 @@ def _open_file(path: FilePath, reading: Reading) -> Source:
     from rulegen.data.local_file import LocalFile
 
     file = LocalFile(path)
-    start = file.start()
+    start = file.start(_SIGNATURE_BYTES)
     if start.startswith(_WORKBOOK_STARTS):
         from rulegen.data.workbooks import Worksheet
 

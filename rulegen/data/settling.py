@@ -11,19 +11,18 @@ from rulegen.data.column_reader import ColumnReader
 from rulegen.data.conventions import OPTIONS, WORDING, Usage
 from rulegen.data.distinct import Cell
 from rulegen.data.limits import MAX_CELL_CHARACTERS
-from rulegen.data.notes import shown
-from rulegen.data.numbers import unit_of
+from rulegen.data.notes import shown, type_option
+from rulegen.data.numbers import CURRENCY, is_plain_number
 from rulegen.data.table import CodedColumn, OrderedColumn, TableColumn
 from rulegen.data.text_cells import CONVENTIONS, TextCells
 from rulegen.data.typed import BOOLEAN_LEVELS
 from rulegen.errors import RulegenError
 from rulegen.rules.model import ColumnType
-from rulegen.rules.values import NUMBER_PATTERN
 
 if TYPE_CHECKING:
     from rulegen.data.source import Source
 
-_PLAIN_NUMBER = re.compile(NUMBER_PATTERN, re.IGNORECASE).fullmatch
+_OTHER_MINUS = re.compile(r"[(\u2212\u2013]|[0-9]-").search
 _GROUPED = {
     "point": re.compile(r"[0-9][,'\u2019\s][0-9]").search,
     "comma": re.compile(r"[0-9][.'\u2019\s][0-9]").search,
@@ -46,7 +45,7 @@ class Settler:
         if column.type == "number":
             if self._reader.met_decimal_comma:
                 self._note("Read numbers with a decimal comma")
-            for mark in filter(_PLAIN_NUMBER, map(str, self._reader.reading.na)):
+            for mark in filter(is_plain_number, map(str, self._reader.reading.na)):
                 values = np.where(column.values == float(mark), np.nan, column.values)
                 column = OrderedColumn(column.name, "number", values)
         return column
@@ -62,7 +61,11 @@ class Settler:
                 f"is a number with a unit. Remove {shown(unit)} from the column's cells, "
                 f"or pass {self._as_text()} if the column is text.",
             )
-        if kind == "text" and (mixture := self._reader.inference.mixture()):
+        if kind == "text" and (code := self._reader.inference.code()):
+            self._source.note(
+                f"Read {shown(self._actual)} as text: it holds codes such as {shown(code)}."
+            )
+        elif kind == "text" and (mixture := self._reader.inference.mixture()):
             most, other = mixture
             self._source.note(
                 f"Read {shown(self._actual)} as text: it holds {most}s, "
@@ -99,22 +102,25 @@ class Settler:
             nearby = self._source.conventions_in_use.intersection(usage.possible)
             if len(nearby) == 1:
                 (usage.given,) = nearby
-            elif _PLAIN_NUMBER(doubt.text) and not self._source.may_group_with_points:
+            elif is_plain_number(doubt.text) and not self._source.may_group_with_points:
                 usage.given = "point"
             else:
                 raise self._doubt_error(doubt, usage)
         return usage.possible[0]
 
     def _note_numbers(self, text: TextCells, convention: str) -> None:
-        texts = text.chosen(text.filled)
-        together = "|".join(texts)
+        written = text.filled.copy()
+        written[list(text.numbers)] = False
+        together = "|".join(text.chosen(written))
         if convention == "comma" and "," in together:
             self._note("Read numbers with a decimal comma")
         if _GROUPED[convention](together):
             self._note("Read numbers with thousands separators")
+        if _OTHER_MINUS(together):
+            self._note("Read negative numbers in a spelling other than -5")
         if "%" in together:
             self._note("Read percentages as fractions, so that 5% is 0.05,")
-        if currencies := set(map(unit_of, set(together))) - {"", "%"}:
+        if currencies := set(re.findall(CURRENCY, together)):
             self._currencies |= currencies
             self._note("Read numbers without their currency sign")
         if len(self._currencies) > 1:
@@ -146,7 +152,7 @@ class Settler:
             )
 
     def _stray_error(self, stray: Cell, kind: ColumnType, inferred: bool) -> RulegenError:
-        if kind == "date" and not inferred and _PLAIN_NUMBER(stray.text):
+        if kind == "date" and not inferred and is_plain_number(stray.text):
             return self._error(stray, "is a number, not a date. Format the cell as a date.")
         ways = "Correct the cell"
         if stray.row == 0:
@@ -159,7 +165,7 @@ class Settler:
         return self._error(stray, f"{cause}. {ways}, or {self._as_text()} if it is a text column.")
 
     def _as_text(self) -> str:
-        return f"--type {shlex.quote(self._actual + '=text')}"
+        return type_option(self._actual, "text")
 
     def _doubt_error(self, doubt: Cell, usage: Usage) -> RulegenError:
         option = OPTIONS[usage.kind]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rulegen.data.column_reader import ColumnReader
 from rulegen.data.conventions import Usage
-from rulegen.data.names import check_names, match_names
+from rulegen.data.names import check_names, folded, match_names
 from rulegen.data.notes import listed
 from rulegen.data.objects import one_type
 from rulegen.data.reading import Reading
@@ -92,11 +92,18 @@ class Source(ABC):
 
     def resolve(self, names: Iterable[str]) -> dict[str, str]:
         """Return the source's own name for each column."""
+        names = list(names)
         try:
             return match_names(self.name, names, self.column_names)
         except RulegenError as error:
-            # The sheet or header row that was chosen may be the cause.
-            raise RulegenError(" ".join([str(error), *self.notes])) from None
+            present = set(map(folded, self.column_names))
+            advice = self.advice([name for name in names if folded(name) not in present])
+            # The sheet, encoding or header row that was chosen may be the cause.
+            raise RulegenError(" ".join([str(error), *self.notes, *advice])) from None
+
+    def advice(self, absent: Sequence[str]) -> list[str]:
+        """Name any option that would bring these columns to light."""
+        return []
 
     def read(self, types: Types) -> Table:
         with stage(f"Reading {self.name}"):

@@ -1,26 +1,21 @@
-"""Values that differ only in letter case. They are reported, and never merged."""
+"""Values that differ only in letter case or spacing. They are reported, and never merged."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from unicodedata import normalize
 
+from rulegen.data.names import folded
 from rulegen.data.notes import counted, shown
 
 _MOST_GROUPS = 5
 
 
-def case_variants(values: Iterable[str]) -> list[list[str]]:
-    """Return each group of distinct values that differ only in letter case."""
-    groups = defaultdict(list)
-    for value in values:
-        groups[normalize("NFC", value).casefold()].append(value)
-    return [group for group in groups.values() if len(group) > 1]
-
-
 def variants_with_counts(values: Sequence[str], counts: Iterable[int]) -> str:
-    """Name the case variants among the values that occur; blank if there are none."""
+    """Name the variants among the values that occur; blank if there are none."""
     rows = {value: count for value, count in zip(values, counts, strict=True) if count}
-    groups = case_variants(rows)
+    alike = defaultdict(list)
+    for value in rows:
+        alike[folded(value)].append(value)
+    groups = [group for group in alike.values() if len(group) > 1]
     named = (
         " and ".join(f"{shown(value)} ({counted(rows[value], 'row')})" for value in group)
         for group in groups[:_MOST_GROUPS]

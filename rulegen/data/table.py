@@ -1,12 +1,19 @@
 """The typed table that learning and scoring work on."""
 
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 Rows = slice | NDArray[Any]  # anything that indexes a one-dimensional array
+
+_EPOCH = date(1970, 1, 1).toordinal()
+
+
+def day_number(day: date) -> int:
+    return day.toordinal() - _EPOCH
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,8 @@ _TRUTHS = dict.fromkeys(FALSE_WORDS, (0.0,)) | dict.fromkeys(TRUE_WORDS, (1.0,))
 # The patterns mean the same to Python and to Arrow.
 _SPACES = " \t\r\n\u00a0\u2009\u202f\u3000"
 _TYPED_START = (
-    f"(?i)^[{_SPACES}]*(?:[-+\u2212($€£¥₹.,{_SPACES}]*(?:[0-9]|inf)|true|false|"
+    f"(?i)^[{_SPACES}]*"
+    f"(?:(?:[-+\u2212\u2013(.,{_SPACES}]|{numbers.CURRENCY})*(?:[0-9]|inf)|true|false|"
     "(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[^0-9]+[0-9])"
 )
 _LIKE_A_KEY = "(?i)[0-9][a-f]+[0-9]+[a-f]|[0-9][b-df]|[0-9]a[^m]"  # such as a UUID
@@ -69,6 +70,8 @@ class TextCells(Distinct):
             for index in self.candidates:
                 if meaning := read(self.texts[index].strip()):
                     values[index] = meaning
+            for index, number in self.numbers.items() if kind == "number" else ():
+                values[index] = number
             values[~self.filled] = np.nan
             self._meanings[kind] = values
         return self._meanings[kind]

@@ -1,7 +1,8 @@
 """Choosing the rows and columns to learn from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import get_args
 
 import numpy as np
@@ -14,7 +15,7 @@ from rulegen.data.names import folded
 from rulegen.data.notes import counted, listed, shown
 from rulegen.data.source import Source
 from rulegen.data.spellings import variants_with_counts
-from rulegen.data.table import CodedColumn, OrderedColumn, Table, TableColumn
+from rulegen.data.table import CodedColumn, OrderedColumn, Table, TableColumn, day_number
 from rulegen.errors import RulegenError
 from rulegen.rules.model import Column, ColumnType, Label
 
@@ -95,6 +96,7 @@ def prepare(
     labels, classes = read_labels(table.source, column, keep_case, column.name in declared)
     if not labels:
         raise RulegenError(f"{table.source}: the target {shown(column.name)} is always missing.")
+    _refuse_repeated_header(table, column)
     weights = None if weight is None else columns.pop(_name_in(table, weight))
     notes = list(table.notes)
     table = replace(table, columns=columns)
@@ -126,7 +128,7 @@ def describe(training: Training) -> list[str]:
             if variants:
                 lines.append(f"{shown(name)} has spellings that are kept apart: {variants}.")
     if len(training.labels) > 1:
-        lines += _warnings(training)
+        lines += cautions(training)
     return lines
 
 
@@ -135,7 +137,7 @@ def type_lines(types: Mapping[str, ColumnType]) -> list[str]:
     return [f"{kind.title()} columns: {listed(each, 30)}." for kind, each in groups.items() if each]
 
 
-def _warnings(training: Training) -> list[str]:
+def cautions(training: Training) -> list[str]:
     columns = training.table.columns.values()
     lines = []
     if names := [each.name for each in columns if gives_away(each, training.classes)]:
@@ -159,6 +161,29 @@ def _name_in(table: Table, name: object) -> str:
     return next(alike, str(name))
 
 
+def _refuse_repeated_header(table: Table, target: TableColumn) -> None:
+    """Joining files leaves such rows, and among text no stray cell shows them."""
+    if len(table.columns) < 2 or target.type != "text" or target.name not in target.levels:
+        return
+    repeats = np.ones(table.rows, bool)
+    for name, column in table.columns.items():
+        if column.type != "text" or name not in column.levels:
+            return
+        repeats &= column.codes == column.levels.index(name)
+    if repeats.any():
+        row = int(repeats.argmax()) + 1
+        raise RulegenError(f"{table.source}: row {row} repeats the column names. Remove it.")
+
+
+def _refuse_far_dates(source: str, column: OrderedColumn) -> None:
+    far = (column.values < day_number(date.min)) | (column.values > day_number(date.max))
+    if far.any():
+        raise RulegenError(
+            f"{source}: column {shown(column.name)}, row {int(far.argmax()) + 1}: the date is "
+            f"outside the years {date.min.year} to {date.max.year}. Correct it, or leave it empty."
+        )
+
+
 def _weights(source: str, column: TableColumn, kept: NDArray[np.bool_]) -> NDArray[np.float64]:
     assert isinstance(column, OrderedColumn)
     subject = f"{source}: the weight {shown(column.name)}"
@@ -178,6 +203,8 @@ def _useful_columns(table: Table, declared: set[str], notes: list[str]) -> Table
     for name, column in table.columns.items():
         if _is_constant(column):
             constant.append(name)
+        elif column.type == "date":
+            _refuse_far_dates(table.source, column)
         elif isinstance(column, CodedColumn):
             if name not in declared and is_identifier(column):
                 identifiers.append(name)
@@ -186,16 +213,20 @@ def _useful_columns(table: Table, declared: set[str], notes: list[str]) -> Table
                     f"{table.source}: column {shown(name)} has {len(column.levels):,} different "
                     f"values, over the limit of {MAX_DISTINCT_VALUES:,}. Pass --ignore for it."
                 )
-    if constant:
-        notes.append(f"Left out as constant: {listed(constant)}.")
+    notes += left_out_notes(constant, identifiers)
+    left_out = {*constant, *identifiers}
+    columns = {name: column for name, column in table.columns.items() if name not in left_out}
+    return replace(table, columns=columns)
+
+
+def left_out_notes(constant: Sequence[str], identifiers: Sequence[str]) -> list[str]:
+    notes = [f"Left out as constant: {listed(constant)}."] if constant else []
     if identifiers:
         notes.append(
             f"Left out as identifiers, since nearly every row differs: {listed(identifiers)}. "
             "--type COLUMN=text keeps one."
         )
-    left_out = {*constant, *identifiers}
-    columns = {name: column for name, column in table.columns.items() if name not in left_out}
-    return replace(table, columns=columns)
+    return notes
 
 
 def _is_constant(column: TableColumn) -> bool:

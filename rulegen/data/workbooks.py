@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
@@ -17,7 +17,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from rulegen.data.headers import ROWS_TO_LOOK_AT, column_names, find_header
+from rulegen.data.headers import ROWS_TO_LOOK_AT, column_names, find_header, header_advice
 from rulegen.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from rulegen.data.local_file import LocalFile
 from rulegen.data.notes import listed, shown, total_row_note
@@ -41,10 +41,16 @@ class Worksheet(Source):
             raise RulegenError(f"{file.name}: cannot read as an Excel workbook: {error}") from error
         # Rows are numbered as the sheet numbers them, and empty columns are no part of the table.
         numbered = {number: row for number, row in enumerate(rows, 1) if any(map(_is_filled, row))}
-        header_row = reading.header_row or _header_row(numbered)
+        self._top_rows = {
+            number: list(map(plain_text, row))
+            for number, row in islice(numbered.items(), ROWS_TO_LOOK_AT)
+        }
+        header_row = reading.header_row or _header_row(self._top_rows)
         if header_row not in numbered:
             raise RulegenError(f"{file.name}: row {header_row} holds no column names.")
-        self._numbers = [number for number in numbered if number > header_row]
+        below = (number for number in numbered if number > header_row)
+        # A header that is merged over several rows stands in each of them.
+        self._numbers = list(dropwhile(lambda n: numbered[n] == numbered[header_row], below))
         table = [numbered[number] for number in (header_row, *self._numbers)]
         columns = [each for each in zip(*table, strict=True) if any(map(_is_filled, each))]
         self.header = [plain_text(column[0]) for column in columns]
@@ -56,6 +62,8 @@ class Worksheet(Source):
             self.note(f"Read the sheet {shown(title)}; --sheet chooses another: {others}.")
         if reading.header_row is None and header_row != min(numbered):
             self.note(f"Took row {header_row} as the header; --header-row chooses another.")
+        for name in (name for name in names if not any(map(_is_filled, self._columns[name][1:]))):
+            self.note("Found no values, or only formulas that were never calculated,", name)
         if note := total_row_note(columns[0][-1]):
             self.note(note)
 
@@ -65,6 +73,9 @@ class Worksheet(Source):
 
     def place(self, row: int) -> str:
         return f"row {self._numbers[row]}"
+
+    def advice(self, absent: Sequence[str]) -> list[str]:
+        return header_advice(self._top_rows, absent)
 
 
 def _chosen_sheet(
@@ -81,7 +92,7 @@ def _chosen_sheet(
                 f"{file.name}: no sheet named {wanted!r}.{did_you_mean(str(wanted), known)} "
                 f"It has {listed(known)}."
             )
-    is_excel = b"opendocument" not in file.start()[:100]
+    is_excel = b"opendocument" not in file.start(100)
     first = None
     for title in titles:
         rows = _rows(workbook.get_sheet_by_name(title, load_merged_cells=is_excel))
@@ -130,11 +141,10 @@ def _column_number(letters: str) -> int:
     return reduce(lambda number, letter: number * 26 + ord(letter) - ord("A") + 1, letters, 0)
 
 
-def _header_row(numbered: dict[int, list[Any]]) -> int:
-    numbers = list(numbered)[:ROWS_TO_LOOK_AT]
-    rows = [list(map(plain_text, numbered[number])) for number in numbers]
+def _header_row(top_rows: dict[int, list[str]]) -> int:
+    rows = top_rows.values()
     margin = min(next(place for place, cell in enumerate(row) if cell.strip()) for row in rows)
-    return numbers[find_header([row[margin:] for row in rows]) or 0]
+    return list(top_rows)[find_header([row[margin:] for row in rows]) or 0]
 
 
 def _is_filled(cell: object) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulegen.data.table import CodedColumn, OrderedColumn, Rows, TableColumn
+from rulegen.data.table import CodedColumn, OrderedColumn, Rows, TableColumn, day_number
 from rulegen.rules.model import Among, Condition, Missing, Value
 
 Bits = NDArray[Any]
@@ -17,7 +17,6 @@ Bits = NDArray[Any]
 # `value <= threshold`, or a tuple of values to be among.
 Literal = tuple[str, Any, bool, bool]
 
-_EPOCH = date(1970, 1, 1).toordinal()
 _COMPARED_CELLS = 1 << 19
 _ALL = 2**64 - 1
 _ONE_BIT_EACH = (1 << np.arange(8, dtype=np.uint8))[:, None]
@@ -93,7 +92,7 @@ class ColumnTests:
 
 
 def _as_number(value: Value) -> float:
-    return float(value.toordinal() - _EPOCH if isinstance(value, date) else value)
+    return float(day_number(value) if isinstance(value, date) else value)
 
 
 def _masks(flags: list[bool]) -> Bits:

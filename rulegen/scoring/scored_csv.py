@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulegen.data.arrays import from_numpy, from_strings, string_bytes
+from rulegen.data.arrays import from_numpy, from_strings, string_bytes, to_numpy
 from rulegen.data.objects import plain_text
 from rulegen.data.source import Batch, Source
 from rulegen.progress import stage
@@ -64,9 +65,16 @@ def _fields(column: pa.Array) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(texts, f"[{_SPECIAL}]"), quoted, texts)
 
 
+def _casts_faithfully(column: pa.Array) -> bool:
+    """Arrow drops a duration's unit, and writes a spreadsheet's 11-digit key with an exponent."""
+    if pa.types.is_floating(column.type):
+        return not (abs(to_numpy(column)) >= np.float64(1e10)).any()
+    return not pa.types.is_duration(column.type)
+
+
 def _as_text(column: pa.Array) -> pa.Array:
     try:
-        if not pa.types.is_duration(column.type):  # whose cast gives a count with no unit
+        if _casts_faithfully(column):
             return column.cast(_TEXT)
     except pa.ArrowException:
         pass  # such as lists, or bytes that are not text

@@ -14,6 +14,7 @@ from support.reading import as_csv, opened, sample_rows
 from rulegen.data import limits
 from rulegen.data.training import read_training
 from rulegen.errors import RulegenError
+from rulegen.files import write_text
 
 CASES = {
     "empty": ("t.csv", b"", "the file is empty"),
@@ -31,7 +32,14 @@ CASES = {
     "place": ("t.csv", b'T\nx,y\n1,"a\nb"\n\n2,b\n?!,a\n', r"'x', row 3 \(line 7\): '\?!'"),
     "binary": ("t.csv", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "binary file"),
     "noise": ("t.csv", random.Random(0).randbytes(3000), "binary file"),
-    "other script": ("t.csv", b"x,y\n1,\xcc\xee\xf1\xea\xe2\xe0\n", "--encoding cp1251"),
+    "two stray quotes": ("t.csv", b'x,y\n"1,a\n2,b\n"3,a\n4,b\n', "line 2 opens a quote"),
+    "repeated header": ("t.csv", b"x,y\nu,a\nx,y\nv,b\n", "row 2 repeats the column names"),
+    "title like a header": ("t.csv", b"Report, May\nx,y\nu,a\n", "--header-row 2 if"),
+    "header with a gap": ("t.csv", b"x,,y\nu,v,a\nw,z,b\n", "--header-row 1 if"),
+    "notes like a table": ("t.csv", b"k,v\nl,w\nm,u\nx,z,y\n1,2,a\n", "--header-row 4"),
+    "spaces between cells": ("t.csv", b"x y\n1 a\n", "--separator"),
+    "long labels": ("t.csv", b"x,y\n1,9007199254740993\n2,9007199254740992\n", "--type y=text"),
+    "unseen space in a label": ("t.csv", "x,y\n1,a\n2,a\u00a0\n".encode(), "or spacing"),
     "cut gzip": ("t.csv.gz", gzip.compress(b"x,y\n" + b"1,a\n" * 99)[:-12], "cannot read"),
     "cut workbook": ("t.xlsx", b"PK\x03\x04 and no more", "cannot read as an Excel workbook"),
     "cut parquet": ("t.parquet", b"PAR1\x15", "cannot read as Parquet"),
@@ -52,6 +60,20 @@ def test_wrong_encoding_names_the_option(tmp_path):
     (tmp_path / "t.csv").write_bytes(b"x,y\n" + b"1,a\n" * 9000 + b"2,caf\xe9\n")
     with pytest.raises(RulegenError, match=r"not all of the text is utf-8.*--encoding"):
         read_training(opened(tmp_path / "t.csv", encoding="utf-8"), "y")
+
+
+def test_a_date_beyond_the_calendar_is_not_learned_from():
+    days = np.array(["2024-01-01", "20000-01-01"], "datetime64[D]")
+    with pytest.raises(RulegenError, match="'x', row 2: the date is outside the years 1 to 9999"):
+        read_training(opened({"x": days, "y": ["a", "b"]}), "y")
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
+    (tmp_path / "out").write_text("before")
+    monkeypatch.setattr("os.access", lambda path, mode: False)  # a superuser may write anything
+    with pytest.raises(RulegenError, match="read-only"):
+        write_text(tmp_path / "out", "after")
+    assert (tmp_path / "out").read_text() == "before"
 
 
 def test_paths_that_are_not_files(tmp_path):

@@ -61,6 +61,8 @@ def test_numbers(cells, values):
         [*AGES, "042"],
         ["yes", "no"],
         ["t", "f"],
+        ["INF", "INF", "INF", "ENG"],
+        ["1", "2-", "2", "3-"] * 2,
         ["NA", "EU", "-", "?"],
         ["10-14", "15-19"],
         ["1.2.3", "1.2.4"],
@@ -155,6 +157,13 @@ def test_local_spellings_are_reported():
         "Read numbers with thousands separators in 'c'.",
         "Read dates with the day first in 'd'.",
         "Read two-digit years as 1950 to 2049 in 'd'.",
+    )
+
+
+def test_codes_and_other_negatives_are_reported():
+    assert InBatches({"a": ["12", "07"], "b": ["(5)", "1"]}).read(dict.fromkeys("ab")).notes == (
+        "Read 'a' as text: it holds codes such as '07'.",
+        "Read negative numbers in a spelling other than -5 in 'b'.",
     )
 
 

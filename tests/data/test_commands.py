@@ -4,7 +4,9 @@ import os
 import signal
 import subprocess
 import sys
+from datetime import date
 
+import openpyxl
 import pytest
 from support.reading import as_csv, sample_rows
 
@@ -108,3 +110,28 @@ def test_a_closed_pipe_or_ctrl_c_ends_quietly(folder, encoding, ending, code):
             run.kill()
     assert (run.returncode, error.strip()) == (code, b"")
     assert not os.listdir(spool)
+
+
+def test_a_workbooks_cells_pass_through_as_they_read(cli, folder):
+    book = openpyxl.Workbook()
+    book.active.append(["key", "income", "joined", "size"])
+    book.active.append([12345678901, 25000000000.5, date(2021, 1, 2), 1.234])
+    book.active.append([7, 1, None, "large"])
+    book.save(folder / "t.xlsx")
+    assert cli("predict", "t.rules", "t.xlsx").out.splitlines()[1:] == [
+        "12345678901,25000000000.5,2021-01-02,1.234,yes,,r1",
+        "7,1,,large,no,,default",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("named", "cell"),
+    [("00501", "501"), ("New York", "new\u00a0york"), ("Z\u00fcrich", "Zu\u0308rich")],
+)
+def test_a_value_that_nearly_matches_is_reported(cli, folder, named, cell):
+    rules = f'rulegen 1 target y: text column x: text rule r if x = "{named}" then "a" default "b"'
+    (folder / "t.rules").write_bytes(rules.encode())
+    (folder / "t.csv").write_bytes(f"x\n{cell}\nother\n".encode())
+    outcome = cli("predict", "t.rules", "t.csv")
+    assert [row[0] for row in decisions(outcome.out)] == ["prediction", "b", "b"]
+    assert f"{cell!r} (1 row) is not {named!r}" in outcome.err

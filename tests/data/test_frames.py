@@ -47,6 +47,9 @@ def test_every_kind_of_table(make):
         (pd.Series([0.0, 1.5], dtype="Sparse[float]"), "number", [0, 1.5]),
         (pd.Series(["1.5", " "]), "number", [1.5, None]),
         (pd.to_timedelta(pd.Series(["90s", None])), "number", [90, None]),
+        (pd.Series([timedelta(hours=1), pd.NaT], dtype=object), "number", [3600, None]),
+        (pd.Series([0.5], dtype=np.longdouble), "number", [0.5]),
+        (pd.Series([np.datetime64(DAY), np.datetime64("NaT")], dtype=object), "date", [DAY, None]),
         (pd.Series([True, None], dtype="boolean"), "boolean", [True, None]),
         (pd.Series([np.True_, np.nan]), "boolean", [True, None]),
         (pd.to_datetime(pd.Series(["1969-12-31 23:59", None])), "date", [DAY, None]),
@@ -68,6 +71,21 @@ def test_dtypes(series, kind, values):
     table = source.read({"x": None})
     assert (table.columns["x"].type, contents(table)["x"]) == (kind, values)
     assert streamed(source, {"x": None})["x"] == values
+
+
+@pytest.mark.parametrize(
+    ("data", "values"),
+    [
+        (pl.DataFrame({"x": pl.Series(["a", "b"], dtype=pl.Object)}), ["a", "b"]),
+        (pl.DataFrame({"x": pl.Series([1, None], dtype=pl.Int128)}), [1, None]),
+        ({"x": np.ma.array(["a", "b"], mask=[True, False])}, [None, "b"]),
+        ({"x": np.ma.array([1, 2], mask=[True, False])}, [None, 2]),
+        ({"x": np.array(["1969-12-31T23", "NaT"], "datetime64[h]")}, [DAY, None]),
+        ({"x": np.array([1], "timedelta64[D]")}, [86_400]),
+    ],
+)
+def test_columns_of_other_libraries(data, values):
+    assert contents(opened(data).read({"x": None}))["x"] == values
 
 
 def test_declared_types_convert_or_refuse():
@@ -103,6 +121,9 @@ def test_a_long_frame_reads_the_same_on_threads():
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "columns 1 and 2 are both named 'a'"),
         ({"a": [1], "b": [1, 2]}, "1 to 2 rows"),
         ({"a": 1}, "Put one row in a list"),
+        (pd.DataFrame({"a": [5, 6]}).to_dict(), "must hold a list"),
+        ({"a": {5, 6}}, "must hold a list"),
+        ({"a": np.zeros((2, 2))}, "one-dimensional"),
         (np.zeros(3), "cannot read a table from this ndarray"),
         (pd.Series([1]), "cannot read a table from this Series"),
     ],

@@ -28,6 +28,9 @@ SPELLINGS = {
     "currency": {"balance": "${:,.2f}".format},
     "brackets": {"balance": lambda x: f"({-x})" if x < 0 else str(x)},
     "minus sign": {"balance": lambda x: str(x).replace("-", "\u2212")},
+    "minus last": {"balance": lambda x: f"{-x}-" if x < 0 else str(x)},
+    "dash for minus": {"balance": lambda x: str(x).replace("-", "\u2013")},
+    "currency codes": {"balance": "USD {}".format, "income": "{} USD".format},
     "exponents": {"income": "{:E}".format},
     "numbers as text": {"age": str, "balance": str},
     "day first": {"joined": "{:%d/%m/%Y}".format},
@@ -68,6 +71,7 @@ FILES = {
     "all quoted": as_csv(ROWS, quoting=csv.QUOTE_ALL).encode(),
     "windows line ends": as_csv(LAYOUTS["title"], lineterminator="\r\n").encode(),
     "old mac line ends": as_csv(ROWS, lineterminator="\r").encode(),
+    "spare separators": as_csv([HEADER, *([*row, None] for row in BODY)]).encode(),
     "no last line end": CLEAN.rstrip().encode(),
     "gzip": gzip.compress(CLEAN.encode()),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
@@ -117,6 +121,23 @@ def test_windows_text_far_into_the_file(tmp_path):
     assert "cp1252" in table.notes[0]
 
 
+def test_a_code_page_is_shown_with_its_effect(tmp_path):
+    (tmp_path / "t.csv").write_bytes("city,n\nPlzeň,1\n".encode("cp1250"))
+    assert "cp1252, as in 'Plzeò'; --encoding" in opened(tmp_path / "t.csv").notes[0]
+
+
+def test_utf8_may_begin_anywhere(tmp_path):
+    text = "city,n\n" + f"Paris,{'1' * 100}\n" * 50_000 + "Besançon,2\n"
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    table = opened(tmp_path / "t.csv").read({"city": None})
+    assert (table.columns["city"].levels, table.notes) == (("Besançon", "Paris"), ())
+
+
+def test_a_quoted_cell_may_look_like_rows(tmp_path):
+    (tmp_path / "t.csv").write_bytes(b'x,y\n"a,b\nc,d",1\ne,"2\n"\n')
+    assert contents(opened(tmp_path / "t.csv").read({"x": None})) == {"x": ["a,b\nc,d", "e"]}
+
+
 def test_options_override_what_is_worked_out(tmp_path):
     (tmp_path / "t.csv").write_bytes("x:y\nměsto:a,b\nPlzeň:c,d\n".encode("cp1250"))
     source = opened(tmp_path / "t.csv", encoding="cp1250", separator=":", header_row=2)
@@ -162,10 +183,35 @@ def test_a_merged_cell_fills_its_rows(tmp_path):
     assert regions == ["north", "north", "south"]
 
 
-def test_a_true_number_is_not_taken_for_thousands_beside_typed_commas(tmp_path):
-    path = workbook(tmp_path / "t.xlsx", data=[["x", "y"], [1.234, "a"], ["2,5", "b"]])
-    with pytest.raises(RulegenError, match="row 3: '2,5' is not written the same way"):
-        opened(path).read({"x": None})
+def test_a_header_merged_over_two_rows_is_no_row(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x", "y"], [], ["u", "a"]):
+        book.active.append(row)
+    book.active.merge_cells("A1:A2")
+    book.active.merge_cells("B1:B2")
+    book.save(tmp_path / "t.xlsx")
+    assert contents(opened(tmp_path / "t.xlsx").read({"x": None})) == {"x": ["u"]}
+
+
+def test_formulas_without_values_are_pointed_out(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", data=[["x", "double"], [1, "=A2*2"], [2, "=A3*2"]])
+    assert "never calculated, in 'double'" in opened(path).notes[0]
+
+
+def test_a_true_number_keeps_its_value_among_typed_cells(tmp_path):
+    rows = [["x", "y"], [1.234, 1.234], ["2,5", "b"], ["1.234", "c"], [7, "d"], [None, "e"]]
+    source = opened(workbook(tmp_path / "t.xlsx", data=rows))
+    assert contents(source.read({"x": None, "y": None})) == {
+        "x": [1.234, 2.5, 1234, 7, None],
+        "y": ["1.234", "b", "c", "d", "e"],
+    }
+
+
+def test_nested_json_stays_json(tmp_path):
+    (tmp_path / "t.jsonl").write_text('{"x": {"a": [true, null]}, "\\ud800": 1}')
+    assert contents(opened(tmp_path / "t.jsonl").read({"x": None})) == {
+        "x": ['{"a": [true, null]}']
+    }
 
 
 def test_cells_pass_through_untouched(tmp_path):
