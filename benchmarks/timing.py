@@ -1,10 +1,13 @@
 """Timing and reporting that every benchmark shares."""
 
+import ctypes
 import os
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -21,6 +24,26 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def call_cost(work: Callable[[], object]) -> Cost:
+    """Return the best time of the calls that fit in half a second, and the first's added memory."""
+    import pyarrow
+
+    # Memory that was freed but kept would hide what the call needs.
+    pyarrow.default_memory_pool().release_unused()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
+    before = _peak_megabytes()
+    first = best_time(work, 1)
+    added = _peak_megabytes() - before
+    more = min(10, int(0.5 / first))
+    return Cost(min(first, best_time(work, more)) if more else first, added)
+
+
+def _peak_megabytes() -> float:
+    [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) / 1024
 
 
 # A child's peak memory starts at its parent's, so a small go-between starts the command.
