@@ -24,13 +24,12 @@ class AlchemyEngine(Engine):
         self.name = repr(address)
         try:
             url = self.url(address)
-            self._password = url.password
-            self._pool = sqlalchemy.create_engine(url, execution_options={"no_parameters": True})
+            self.pool = sqlalchemy.create_engine(url, execution_options={"no_parameters": True})
         except (ImportError, NoSuchModuleError):
             raise self.missing_driver(address) from None
-        except (SQLAlchemyError, ValueError):
+        except (SQLAlchemyError, ValueError):  # the URL is not shown: any part may be a password
             raise RulegenError(
-                f"{self.name}: not a database URL. Write {address.kind}://user@host:port/database."
+                f"not a database URL. Write {address.kind}://user:password@host:port/database."
             ) from None
 
     @abstractmethod
@@ -64,16 +63,16 @@ class AlchemyEngine(Engine):
             return list(map(tuple, result))
 
     def close(self) -> None:
-        self._pool.dispose()
+        self.pool.dispose()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlalchemy.Connection]:
         """Yield a connection that is set up to read, and turn its failures into messages."""
         try:
-            connection = self._pool.connect()
-        except (SQLAlchemyError, TypeError) as error:  # TypeError: an option the driver lacks
+            connection = self.pool.connect()
+        except Exception as error:  # a driver may raise anything about an option in the URL
             raise LostConnection(f"{self.name}: cannot connect: {self._cause(error)}") from None
-        alchemy, link = self._pool.dialect, connection.connection.dbapi_connection
+        alchemy, link = self.pool.dialect, connection.connection.dbapi_connection
         with connection:
             try:
                 for statement in self.setup:
@@ -105,5 +104,6 @@ class AlchemyEngine(Engine):
     def _cause(self, error: Exception) -> str:
         error = getattr(error, "orig", error)
         message = str(error.args[-1] if error.args else error).partition("\nLINE ")[0]
-        message = message.replace(self._password, "***") if self._password else message
+        if password := self.pool.url.password:
+            message = message.replace(password, "***")
         return " ".join(message.split())

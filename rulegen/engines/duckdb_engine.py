@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from rulegen.engines.engine import Engine, QueryError, Stored
+from rulegen.engines.engine import Engine, QueryError, Stored, within_calendar
 from rulegen.errors import RulegenError
 from rulegen.targets.dialects import DUCKDB
 
@@ -17,19 +17,25 @@ _WHOLE = [
     for sign in ("", "u")
     for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
 ]
-_DATES = ["date", "timestamp", "timestamp with time zone"]
-_DATES += [f"timestamp_{unit}" for unit in ("s", "ms", "ns")]
+_DATES = ["date", "timestamp", "timestamp with time zone", "timestamp_s", "timestamp_ms"]
+_PRINTED = "CAST({0} AS VARCHAR)"
 _STORED = {
     **dict.fromkeys(_WHOLE, Stored("number")),
-    **dict.fromkeys(("float", "double", "decimal"), Stored("number", as_text=None)),
-    **dict.fromkeys(_DATES, Stored("date", as_text=None)),
+    **dict.fromkeys(("float", "double"), Stored("number", as_text=None)),
+    **dict.fromkeys(_DATES, Stored("date", within_calendar("{0}"), None, copy=_PRINTED)),
+    "timestamp_ns": Stored("date", as_text=None, copy=_PRINTED),
+    "decimal": Stored("number", as_text=None, copy=_PRINTED),
     "boolean": Stored("boolean"),
 }
-_TEXT = Stored("text", "CAST({0} AS VARCHAR)")
+_TEXT = Stored("text", _PRINTED)
 
 
 class DuckDB(Engine):
     dialect = DUCKDB
+    table_names = (
+        "SELECT IF(table_schema = 'main', '', table_schema || '.') || table_name "
+        "FROM information_schema.tables"
+    )
 
     def __init__(self, name: str, path: str | None = None) -> None:
         self.name = name

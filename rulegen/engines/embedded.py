@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from importlib.util import find_spec
 
 from rulegen.data.source import Source
+from rulegen.engines.engine_source import EngineSource
 from rulegen.rules.values import FEWEST_COLUMNS_FOR_BLANK
 
 LARGE_BYTES = 64 * 2**20  # below this, starting DuckDB takes longer than it saves
@@ -22,7 +23,6 @@ def embedded(source: Source) -> Iterator[Source]:
         yield source
         return
     from rulegen.engines.duckdb_engine import DuckDB
-    from rulegen.engines.engine_source import EngineSource
 
     with closing(DuckDB(source.name)) as engine:
         yield EngineSource(engine, relation, source.name, source.reading)
@@ -37,7 +37,7 @@ def _scan(source: Source, paths: list[str]) -> str | None:
     names = source.column_names
     layouts = set()
     for file in [source] if len(paths) == 1 else (open_local(p, source.reading) for p in paths):
-        if not isinstance(file, DelimitedFile) or not file.encoding.startswith(("utf-8", "ascii")):
+        if not isinstance(file, DelimitedFile) or not file.encoding.startswith("utf-8"):
             return None
         layouts.add((file.column_names, file.separator, file.header_row))
     # Semicolons go with decimal commas, beside which 1.234 may be a thousand and more.

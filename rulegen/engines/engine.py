@@ -23,10 +23,19 @@ class Stored(NamedTuple):
     """How an engine holds a column. In the SQL, `{0}` is the column."""
 
     type: ColumnType | None  # None: only the values tell
-    fetch: str = "{0}"  # gives a value that the driver hands over without loss
+    fetch: str = "{0}"  # gives the value that rules see, in a form that the driver hands over whole
     as_text: str | None = "{0}"  # None: its text in SQL is not its text in rulegen, as with 1.0
     is_flag: bool = False  # boolean, provided that it holds only 0 and 1
-    arrow: pa.DataType | None = None  # to turn what was fetched into
+    is_float32: bool = False  # though it is fetched as a double
+    copy: str | None = None  # gives what `predict` writes, where `fetch` would not be faithful
+
+
+def within_calendar(otherwise: str) -> str:
+    """Return a `fetch` that moves dates beyond the years 1 to 9999, such as infinity, within."""
+    return (
+        "CASE WHEN {0} > DATE '9999-12-31' THEN '9999-12-31' "
+        f"WHEN {{0}} < DATE '0001-01-01' THEN '0001-01-01' ELSE {otherwise} END"
+    )
 
 
 class Engine(ABC):
@@ -35,6 +44,11 @@ class Engine(ABC):
     name: str  # safe to print
     dialect: Dialect
     random: str | None = None  # a repeatable number in [0, 1) for each row, given `{seed}`
+    table_names = ""  # a query for the names that --table can take
+
+    def relation_of(self, query: str) -> str:
+        """Return SQL that can follow FROM, and gives a query's rows in their order."""
+        return f"({query}\n)"  # it may end in a comment
 
     @abstractmethod
     def columns(self, relation: str, table: str | None) -> list[tuple[str, Stored]]:

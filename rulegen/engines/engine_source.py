@@ -1,16 +1,22 @@
 """A table or a query in an engine, as a source of rows."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Self
 
 import pyarrow as pa
 
+from rulegen.data.notes import listed
 from rulegen.data.reading import Reading
-from rulegen.data.source import Source, Types
+from rulegen.data.source import Batch, Source, Types
 from rulegen.data.table import Table
-from rulegen.engines.engine import Engine
-from rulegen.errors import RulegenError
+from rulegen.engines.engine import Engine, QueryError
+from rulegen.errors import RulegenError, did_you_mean
 from rulegen.rules.model import Column, ColumnType
+
+_ENDING = re.compile(r";(?:[;\s]|--[^\n'\"]*+)*+\Z")  # with any comments after the semicolon
+_COPY = "\0"  # before a column's name, stands for its copy in `predict`'s output
 
 
 class EngineSource(Source):
@@ -28,20 +34,21 @@ class EngineSource(Source):
     @classmethod
     def chosen_by(cls, reading: Reading, engine: Engine) -> Self:
         """Return the table or the query that the reading options name."""
-        if (reading.table is None) == (reading.query is None):
-            raise RulegenError(f"{engine.name}: give either --table NAME or --query SQL.")
-        for option in ("sheet", "separator", "encoding", "header_row"):
-            if getattr(reading, option) is not None:
-                raise RulegenError(f"--{option.replace('_', '-')} does not apply to a database.")
-        if reading.table is not None:
-            relation = engine.dialect.table_name(reading.table)
-            return cls(engine, relation, reading.table, reading, reading.table)
-        query = str(reading.query).rstrip("; \t\r\n")
-        return cls(engine, f"({query}\n)", "query", reading)  # it may end in a comment
+        table, query = reading.table, reading.query
+        if table is None and query is not None:
+            return cls(engine, engine.relation_of(_ENDING.sub("", query)), "query", reading)
+        if table is None or query is not None:
+            advice = _tables_on_offer(engine) if table is None else ""
+            raise RulegenError(f"{engine.name}: give either --table NAME or --query SQL.{advice}")
+        try:
+            return cls(engine, engine.dialect.table_name(table), table, reading, table)
+        except QueryError as error:
+            advice = "" if "Did you mean" in str(error) else _tables_on_offer(engine, table)
+            raise QueryError(f"{str(error).rstrip('.')}.{advice}" if advice else error) from None
 
     def cell(self, name: str) -> str:
         """Return the SQL for a column of the relation, whose alias is always `t`."""
-        return self.engine.dialect.column(name, "t.")
+        return self.engine.dialect.column(name.removeprefix(_COPY), "t.")
 
     def cell_as_text(self, name: str) -> str:
         """Return the SQL for a column that rules are to read as text."""
@@ -63,13 +70,30 @@ class EngineSource(Source):
         fetched = {name: self.stored[name].fetch.format(self.cell(name)) for name in names}
         fetched |= extras or {}
         chosen = ", ".join(f"{sql} AS c{place}" for place, sql in enumerate(fetched.values()))
-        kinds = {name: self.stored[name].arrow for name in names}
+        narrow = {name for name in names if self.stored[name].is_float32}
         for batch in self.engine.batches(f"SELECT {chosen} FROM {rows}"):
             columns = [
-                column if kinds.get(name) is None else column.cast(kinds[name])
+                column.cast(pa.float32()) if name in narrow else column
                 for name, column in zip(fetched, batch.columns, strict=True)
             ]
             yield pa.RecordBatch.from_arrays(columns, list(fetched))
+
+    def batches(self, types: Types, all_cells: bool = False) -> Iterator[Batch]:
+        return self._with_copies(types) if all_cells else super().batches(types)
+
+    def _with_copies(self, types: Types) -> Iterator[Batch]:
+        """Fetch a tested column twice if what rules see of it is not all that it holds."""
+        copies = {
+            _COPY + name: kind._replace(fetch=kind.copy)
+            for name, kind in self.stored.items()
+            if kind.copy
+        }
+        shown = [_COPY + name if _COPY + name in copies else name for name in self.column_names]
+        wider = copy(self)
+        wider.stored = self.stored | copies
+        wider.column_names = tuple(dict.fromkeys([*shown, *self.resolve(types).values()]))
+        for table, cells in Source.batches(wider, types, all_cells=True):
+            yield Batch(table, cells.select(shown).rename_columns(self.column_names))
 
     def read(self, types: Types) -> Table:
         return super().read(self.with_schema(types))
@@ -90,3 +114,12 @@ class EngineSource(Source):
             kind = self.stored[name].type if self.engine.rows(f"{others} LIMIT 1") else "boolean"
             self.stored[name] = self.stored[name]._replace(type=kind, is_flag=False)
         return self.stored[name].type
+
+
+def _tables_on_offer(engine: Engine, wanted: str = "") -> str:
+    """Return a sentence for someone who named no table, or none that the engine has."""
+    rows = engine.rows(engine.table_names) if engine.table_names else []
+    names = sorted(name for (name,) in rows)
+    if not names or wanted in names:
+        return ""
+    return did_you_mean(wanted, names) or f" It has the tables {listed(names)}."

@@ -9,9 +9,14 @@ from urllib.parse import unquote
 from rulegen.errors import RulegenError
 
 _URL = re.compile(r"([a-z][\w+.:-]+)://(.*)", re.IGNORECASE | re.DOTALL)
-# Up to the last @, so that a password pasted without percent-encoding stays in one piece.
-_LOGIN = re.compile(r"([^:/?]*):(.*)@([^@]*)", re.DOTALL)
+# A password pasted without percent-encoding stays in one piece. An option may hold an @ too.
+_LOGIN = re.compile(
+    r"(?![^:/?]*:\d+(?:/[^@?]*)?\?\w+=)"  # that colon starts a port
+    r"([^:/?]*):(.*?)@([^@?]*(?:\?(?:\w+=.*|[^@]*))?)",
+    re.DOTALL,
+)
 _PASSWORD = re.compile(r"(?i)(\w://?[^\s:/]*:)\S*(?=@)|(password ?= ?)[^\s&]+")
+_UNFINISHED = re.compile(r"(?:^|[/\\])_[^/\\=]*[/\\]")  # as is Spark's _temporary folder
 _IN_A_FILE = ("duckdb", "sqlite")
 
 
@@ -62,10 +67,10 @@ def several_files(data: str | os.PathLike[str]) -> list[str] | None:
     """
     given = os.path.expanduser(data)
     if os.path.isdir(given):
-        return _matching(os.path.join(glob.escape(given), "**", "*.parquet")) or None
+        return _table_in(given) or None
     if os.path.exists(given) or glob.escape(given) == given:
         return None
-    return _matching(given)
+    return sorted(filter(os.path.isfile, glob.glob(given, recursive=True)))
 
 
 def files_behind(data: str | os.PathLike[str]) -> list[str]:
@@ -76,5 +81,13 @@ def files_behind(data: str | os.PathLike[str]) -> list[str]:
     return several_files(data) or [os.fspath(data)]
 
 
-def _matching(pattern: str) -> list[str]:
-    return sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
+def _table_in(folder: str) -> list[str]:
+    for log, kind in (("_delta_log", "Delta"), ("metadata/*.metadata.json", "Iceberg")):
+        if glob.glob(log, root_dir=folder):
+            raise RulegenError(
+                f"{folder}: this {kind} table may keep files of rows that were deleted. Read it as "
+                f"a Spark DataFrame, or through duckdb:// with a --query on {kind.lower()}_scan."
+            )
+    found = glob.glob("**/*.parquet", root_dir=folder, recursive=True)
+    paths = (os.path.join(folder, path) for path in found if not _UNFINISHED.search(path))
+    return sorted(filter(os.path.isfile, paths))

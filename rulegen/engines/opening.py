@@ -8,7 +8,11 @@ from typing import Any
 from rulegen.data.opening import open_local
 from rulegen.data.reading import Reading
 from rulegen.data.source import Source
+from rulegen.engines.engine_source import EngineSource
 from rulegen.engines.locations import is_url, several_files
+from rulegen.errors import RulegenError
+
+FILE_OPTIONS = ("sheet", "separator", "encoding", "header_row")
 
 
 @contextmanager
@@ -17,14 +21,14 @@ def open_source(data: Any, **reading: Any) -> Iterator[Source]:
     options = Reading.of(**reading)
     if is_url(data):
         from rulegen.engines.connections import connect
-        from rulegen.engines.engine_source import EngineSource
 
+        _refuse(options, FILE_OPTIONS, "a database")
         with connect(data) as engine:
             yield EngineSource.chosen_by(options, engine)
     elif is_spark_frame(data):
-        from rulegen.engines.engine_source import EngineSource
         from rulegen.engines.spark_engine import Spark
 
+        _refuse(options, ("table", "query", *FILE_OPTIONS), "a Spark DataFrame")
         with closing(Spark(data)) as spark:
             yield EngineSource(spark, spark.view, spark.name, options)
     elif isinstance(data, str | os.PathLike) and (paths := several_files(data)) is not None:
@@ -37,3 +41,9 @@ def open_source(data: Any, **reading: Any) -> Iterator[Source]:
 
 def is_spark_frame(data: object) -> bool:
     return type(data).__module__.startswith("pyspark.sql.") and hasattr(data, "sparkSession")
+
+
+def _refuse(reading: Reading, options: tuple[str, ...], data: str) -> None:
+    for option in options:
+        if getattr(reading, option) is not None:
+            raise RulegenError(f"--{option.replace('_', '-')} does not apply to {data}.")

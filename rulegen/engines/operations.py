@@ -75,27 +75,37 @@ def measure(rules: Rules, data: Any, **reading: Any) -> RuleSet:
 def tally(rule_sets: Sequence[RuleSet], data: Any, labelled: bool = True, **reading: Any) -> Tally:
     """Count rows by the deciding rule of each rule set and, if `labelled`, the first's target."""
     with open_source(data, **reading) as source:
-        return tally_source(rule_sets, source, rule_sets[0].target if labelled else None)
+        counts = tally_source(rule_sets, source, rule_sets[0].target if labelled else None)
+        _note_labels(rule_sets, counts, source)
+        return counts
 
 
 def _labelled_tally(rules: RuleSet, source: Source) -> Tally:
-    counts = tally_source([rules], source, rules.target)
+    counts = tally([rules], source)
+    if not counts:
+        raise RulegenError(f"{source.name}: there are column names but no rows.")
+    if all(group.actual is None for group in counts):
+        target = shown(rules.target.name)
+        raise RulegenError(f"{source.name}: the target {target} is always missing.")
+    return counts
+
+
+def _note_labels(rule_sets: Sequence[RuleSet], counts: Tally, source: Source) -> None:
+    """Say what about the labels would lower an accuracy unnoticed."""
     actual = {group.actual for group in counts if group.actual is not None}
-    target = f"the target {shown(rules.target.name)}"
     if not actual:
-        cause = f"{target} is always missing" if counts else "there are column names but no rows"
-        raise RulegenError(f"{source.name}: {cause}.")
+        return
     if unlabelled := sum(rows for group, rows in counts.items() if group.actual is None):
         source.note(f"Skipped {counted(unlabelled, 'row')} with a missing target.")
-    given = {rule.label for rule in rules.all_rules}
+    given = {rule.label for rules in rule_sets for rule in rules.all_rules}
     spellings = {str(label).casefold() for label in given}
     if actual.isdisjoint(given):
         source.note(
-            f"No rule can be right: {target} holds {listed(map(str, sorted(actual)))}, "
+            f"No rule can be right: the target {shown(rule_sets[0].target.name)} holds "
+            f"{listed(map(str, sorted(actual)))}, "
             f"but the rules give {listed(map(str, sorted(given)))}."
         )
     elif near := sorted(str(x) for x in actual - given if str(x).casefold() in spellings):
         source.note(
             f"Labels that differ from the rules' in letter case count as wrong: {listed(near)}."
         )
-    return counts

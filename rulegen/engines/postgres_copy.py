@@ -7,32 +7,44 @@ import pyarrow as pa
 import pyarrow.csv
 
 _BATCH_BYTES = 8 * 2**20
+# By a type's OID. Every other type arrives as its text.
+_ARROW_TYPES = {
+    16: pa.bool_(),
+    **dict.fromkeys((20, 21, 23), pa.int64()),
+    700: pa.float32(),
+    **dict.fromkeys((701, 1700), pa.float64()),
+}
 
 
 def copied_batches(connection: Any, sql: str) -> Iterator[pa.RecordBatch]:
-    """Yield a query's cells as text, through a psycopg connection."""
-    statement = f"COPY ({sql}\n) TO STDOUT (FORMAT csv)"
+    """Yield a query's rows, through a psycopg connection."""
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL max_parallel_workers_per_gather = 0")  # keeps the rows' order
-        with cursor.copy(statement) as rows:
-            names = [f"c{place}" for place in range(cursor.pgresult.nfields)]
+        cursor.execute(f"SELECT * FROM ({sql}\n) q LIMIT 0")
+        types = {
+            column.name: _ARROW_TYPES.get(column.type_code, pa.string())
+            for column in cursor.description
+        }
+        with cursor.copy(f"COPY ({sql}\n) TO STDOUT (FORMAT csv)") as rows:
             content = bytearray()
             for row in rows:
                 content += row
                 if len(content) >= _BATCH_BYTES:
-                    yield from _parsed(content, names)
+                    yield from _parsed(content, types)
                     content = bytearray()
     if content:
-        yield from _parsed(content, names)
+        yield from _parsed(content, types)
 
 
-def _parsed(content: bytearray, names: list[str]) -> list[pa.RecordBatch]:
+def _parsed(content: bytearray, types: dict[str, pa.DataType]) -> list[pa.RecordBatch]:
     table = pa.csv.read_csv(
         pa.BufferReader(content),
-        pa.csv.ReadOptions(column_names=names, block_size=len(content) + 1),
+        pa.csv.ReadOptions(column_names=list(types), block_size=len(content) + 1),
         pa.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         pa.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
+            column_types=types,
+            true_values=["t"],
+            false_values=["f"],
             null_values=[""],
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,

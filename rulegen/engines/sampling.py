@@ -1,70 +1,92 @@
-"""The rows to learn from: all of them, or a seeded sample that keeps rare classes whole."""
+"""A seeded sample that keeps rare classes whole."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+import pickle
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from math import sqrt
-from typing import NamedTuple
+from tempfile import TemporaryFile
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulegen.data.arrays import from_numpy
-from rulegen.data.delimited import DelimitedFile
-from rulegen.data.notes import counted
+from rulegen.data.notes import counted, shown
 from rulegen.data.source import Source, Types
-from rulegen.data.table import CodedColumn, Table
-from rulegen.engines.drawing import CLASS, count_classes, draw, text_codes
-from rulegen.engines.embedded import LARGE_BYTES
-from rulegen.engines.engine_source import EngineSource
+from rulegen.data.table import CodedColumn, TableColumn
+from rulegen.engines.drawing import CLASS, draw, text_codes
+from rulegen.errors import RulegenError
 from rulegen.progress import stage
 
 
-class Sample(NamedTuple):
-    table: Table
-    weights: NDArray[np.float64] | None  # for each row, with a mean of 1; None if all alike
-    total_rows: int  # in the source; more than `table.rows` just when it was sampled
+class Sample(Source):
+    """Rows drawn from another source. They wait on disk, so that they too can be streamed."""
+
+    weights: NDArray[np.float64] | None = None  # for each row, with a mean of 1; None if all alike
+
+    def __init__(
+        self, origin: Source, names: list[str], batches: Iterable[pa.RecordBatch], spool: IO[bytes]
+    ) -> None:
+        super().__init__(origin.name, names, origin.reading)
+        self.may_group_with_points = origin.may_group_with_points
+        self._spool = spool
+        self._parts: list[tuple[int, NDArray[np.bool_]]] = []  # where each is, and its rows in use
+        for batch in batches:
+            self._parts.append((spool.tell(), np.ones(len(batch), np.bool_)))
+            pickle.dump(batch, spool, pickle.HIGHEST_PROTOCOL)
+        self.notes += origin.notes
+
+    @property
+    def rows(self) -> int:
+        return sum(int(np.count_nonzero(in_use)) for _, in_use in self._parts)
+
+    def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        for place, in_use in self._parts:
+            self._spool.seek(place)
+            yield pickle.load(self._spool).select(names).filter(from_numpy(in_use))
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1} of the sample"
+
+    def keep_only(self, kept: NDArray[np.bool_]) -> None:
+        for _, in_use in self._parts:
+            rows = np.flatnonzero(in_use)
+            in_use[rows], kept = kept[: len(rows)], kept[len(rows) :]
 
 
+@contextmanager
 def draw_sample(
-    source: Source, target: str, types: Types, budget: int | None, seed: int = 0
-) -> Sample:
-    """Read the columns `types` of at most `budget` rows. A sample has no missing target."""
-    is_small = isinstance(source, DelimitedFile) and os.path.getsize(source.path) < LARGE_BYTES
-    if budget is None or is_small:
-        table = source.read(types)
-        if budget is None or table.rows <= budget:
-            return Sample(table, None, table.rows)
-    actual = source.resolve(types)
-    own_target = source.resolve([target])[target]
-    target = next(name for name in types if actual[name] == own_target)
-    with stage(f"Counting the classes in {source.name}"):
-        classes = count_classes(source, own_target)
-    total = sum(classes.values())
-    sizes = {label: rows for label, rows in classes.items() if label is not None}
-    if total <= budget:
-        return Sample(source.read(types), None, total)
+    source: Source, types: Types, target: str, classes: Counter[str | None], budget: int, seed: int
+) -> Iterator[Sample]:
+    """Draw at most `budget` rows that have a label. Columns go by the source's own names.
 
+    `classes` comes from `count_classes`.
+    """
+    sizes = {label: rows for label, rows in classes.items() if label is not None}
     quotas, is_proportional = share_out(sizes, budget)
     # Drawing a few too many lets each class be cut to exactly its quota.
     rates = {c: min((quota + 6 * sqrt(quota) + 20) / sizes[c], 1.0) for c, quota in quotas.items()}
-    names = list(actual.values())
-    with stage(f"Sampling {source.name}"):
-        drawn = _Held(source, list(draw(source, names, own_target, rates, seed)), [*names, CLASS])
-    weights = _cut(drawn, sizes, quotas, seed)
-    table = drawn.read(source.with_schema(types) if isinstance(source, EngineSource) else types)
+    with TemporaryFile() as spool:
+        with stage(f"Sampling {source.name}"):
+            batches = draw(source, list(types), target, rates, seed)
+            sample = Sample(source, [*types, CLASS], batches, spool)
+        labels = sample.read({CLASS: "text", target: types[target]})
+        weights = _stands_for(*text_codes(labels, CLASS), sizes, quotas, seed)
+        labelled = is_present(labels.columns[target])  # only its type tells if NA is missing
+        if skipped := classes[None] + round(weights[~labelled].sum()):
+            sample.note(f"Skipped {counted(skipped, 'row')} with a missing target.")
+        kept = labelled & (weights > 0)
+        if not kept.any():
+            raise RulegenError(f"{source.name}: the target {shown(target)} is always missing.")
+        sample.keep_only(kept)
+        sample.weights = None if is_proportional else weights[kept] / weights[kept].mean()
+        yield sample
 
-    column = table.columns[target]  # a mark such as NA is missing only now that types are known
-    labelled = column.codes >= 0 if isinstance(column, CodedColumn) else ~np.isnan(column.values)
-    if skipped := classes.get(None, 0) + round(weights[~labelled].sum()):
-        drawn.note(f"Skipped {counted(skipped, 'row')} with a missing target.")
-    if not labelled.all():
-        table, weights = table.take(np.flatnonzero(labelled)), weights[labelled]
-    for note in drawn.notes:
-        source.note(note)
-    table = replace(table, source=source.name, notes=tuple(source.notes))
-    return Sample(table, None if is_proportional else weights / weights.mean(), total)
+
+def is_present(column: TableColumn) -> NDArray[np.bool_]:
+    return column.codes >= 0 if isinstance(column, CodedColumn) else ~np.isnan(column.values)
 
 
 def share_out(sizes: Mapping[str, int], budget: int) -> tuple[dict[str, int], bool]:
@@ -85,37 +107,18 @@ def share_out(sizes: Mapping[str, int], budget: int) -> tuple[dict[str, int], bo
     return quotas, is_proportional
 
 
-class _Held(Source):
-    """Cells drawn from another source, to be typed as its own would be."""
-
-    def __init__(self, origin: Source, batches: list[pa.RecordBatch], names: list[str]) -> None:
-        super().__init__(origin.name, names, origin.reading)
-        self.may_group_with_points = origin.may_group_with_points
-        self._batches = batches
-
-    def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        return (batch.select(names) for batch in self._batches)
-
-    def place(self, row: int) -> str:
-        return f"row {row + 1} of the sample"
-
-    def keep(self, kept: NDArray[np.bool_]) -> None:
-        start = 0
-        for index, batch in enumerate(self._batches):
-            self._batches[index] = batch.filter(from_numpy(kept[start : start + len(batch)]))
-            start += len(batch)
-
-
-def _cut(
-    drawn: _Held, sizes: Mapping[str, int], quotas: Mapping[str, int], seed: int
+def _stands_for(
+    codes: NDArray[np.integer],
+    labels: list[str | None],
+    sizes: Mapping[str, int],
+    quotas: Mapping[str, int],
+    seed: int,
 ) -> NDArray[np.float64]:
-    """Cut each class down to its quota. Return how many rows each remaining one stands for."""
-    codes, labels = text_codes(drawn.read({CLASS: "text"}), CLASS)
+    """Return how many rows each drawn one stands for: none, beyond its class's quota."""
     rng = np.random.default_rng(abs(seed))
     weights = np.zeros(len(codes))
     for code, label in enumerate(labels):
         if label is not None and label in quotas:
             rows = rng.permutation(np.flatnonzero(codes == code))[: quotas[label]]
             weights[rows] = sizes[label] / max(len(rows), 1)
-    drawn.keep(weights > 0)
-    return weights[weights > 0]
+    return weights

@@ -12,11 +12,13 @@ from pyspark.sql import DataFrame
 from rulegen.engines.engine import Engine, QueryError, Stored
 from rulegen.targets.dialects import SPARK
 
+_DECODED = "make_valid_utf8(CAST({0} AS STRING))"
 _STORED = {
     **dict.fromkeys(("byte", "short", "integer", "long"), Stored("number")),
     **dict.fromkeys(("float", "double", "decimal"), Stored("number", as_text=None)),
     **dict.fromkeys(("date", "timestamp", "timestamp_ntz"), Stored("date", as_text=None)),
     "boolean": Stored("boolean"),
+    "binary": Stored("text", _DECODED, _DECODED),
 }
 _TEXT = Stored("text", "CAST({0} AS STRING)")
 

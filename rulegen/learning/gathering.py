@@ -1,17 +1,20 @@
 """Bringing in the rows to learn from: whole, sampled or streamed."""
 
 import os
-from itertools import accumulate
+from contextlib import ExitStack
 from typing import Any
 
+from rulegen.data.delimited import DelimitedFile
 from rulegen.data.source import Source
 from rulegen.data.training import wanted_columns
-from rulegen.engines.locations import is_url
+from rulegen.engines.drawing import count_classes
+from rulegen.engines.engine_source import EngineSource
 from rulegen.engines.opening import is_spark_frame
 from rulegen.engines.sampling import draw_sample
 from rulegen.errors import RulegenError
 from rulegen.learning.material import Material, material_of, prepared_from
 from rulegen.learning.options import Options, check_number, listed
+from rulegen.progress import stage
 
 ROW_BUDGET = 1_000_000
 MOST_CELLS_HELD = 32_000_000  # as 8-byte values; more are streamed into their 1-byte bins
@@ -41,32 +44,35 @@ def gather(
     types, ignore = options.declared_types, listed(options.ignore)
     wanted = wanted_columns(source, target, types=types, ignore=ignore, weight=options.weight)
     target = source.resolve([str(target)])[str(target)]
-    if _may_be_large(data) and _needs_streaming(source, target, len(wanted), budget):
-        from rulegen.learning.streaming import stream
+    if isinstance(source, EngineSource):
+        wanted = source.with_schema(wanted)
+    if _is_small(source) or (budget is None and not _is_stored(data)):
+        table = source.read(wanted)
+        if budget is None or table.rows <= budget:
+            return material_of(prepared_from(table, target, options), options)
 
-        return stream(source, wanted, target, options)
-    table, weights, total = draw_sample(source, target, wanted, budget, options.seed)
-    prepared = prepared_from(table, target, options)
-    return material_of(prepared, options, is_sample=total > table.rows, stands_for=weights)
+    with stage(f"Counting the classes in {source.name}"):
+        classes = count_classes(source, target)
+    rows, is_sample, weights, binned = classes.total(), False, None, None
+    with ExitStack() as stack:
+        if budget is not None and rows > budget:
+            drawing = draw_sample(source, wanted, target, classes, budget, options.seed)
+            source = sample = stack.enter_context(drawing)
+            rows, is_sample, weights = sample.rows, True, sample.weights
+        if rows * len(wanted) <= MOST_CELLS_HELD:
+            prepared = prepared_from(source.read(wanted), target, options)
+        else:
+            from rulegen.learning.streaming import stream
+
+            classes = count_classes(source, target) if is_sample else classes
+            prepared, binned = stream(source, wanted, target, classes, options)
+    return material_of(prepared, options, binned=binned, is_sample=is_sample, stands_for=weights)
 
 
 def _is_stored(data: Any) -> bool:
     return isinstance(data, str | os.PathLike) or is_spark_frame(data)
 
 
-def _may_be_large(data: Any) -> bool:
-    if isinstance(data, str | os.PathLike) and not is_url(data) and os.path.isfile(data):
-        return os.path.getsize(data) > MOST_CELLS_HELD
-    return _is_stored(data)
-
-
-def _needs_streaming(source: Source, target: str, columns: int, budget: int | None) -> bool:
-    """Tell whether the rows are too many to hold, yet within the budget."""
-    most = MOST_CELLS_HELD // columns
-    if budget is not None and budget <= most:
-        return False
-    rows = 0
-    for rows in accumulate(map(len, source.cells([target]))):
-        if rows > (budget or most):
-            return budget is None
-    return rows > most
+def _is_small(source: Source) -> bool:
+    """Tell whether it is quicker to read all the cells than to count the rows first."""
+    return isinstance(source, DelimitedFile) and os.path.getsize(source.path) <= MOST_CELLS_HELD

@@ -1,33 +1,43 @@
 """Binning a source in two passes, without ever holding its predictors."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rulegen.data.notes import listed
 from rulegen.data.source import Source, Types
 from rulegen.data.table import CodedColumn, OrderedColumn, Table, TableColumn
 from rulegen.data.training import Training as Prepared
-from rulegen.data.training import is_identifier
-from rulegen.learning.material import Material, binning, material_of, prepared_from
+from rulegen.data.training import cautions, is_identifier, left_out_notes, prepare
+from rulegen.engines.sampling import draw_sample, is_present
+from rulegen.learning.material import binning, prepared_from
 from rulegen.learning.options import Options
 from rulegen.progress import stage
 from rulegen.trees.binning import bin_batches
 from rulegen.trees.bins import Binned, Bins, OrderedBins
 
+_GLIMPSED_CELLS = 4_000_000
 
-def stream(source: Source, wanted: Types, target: str, options: Options) -> Material:
-    outcome = [target, *source.resolve(filter(None, [options.weight])).values()]
-    predictors = [name for name in wanted if name not in outcome]
-    first = next(source.batches(wanted)).table.columns
+
+def stream(
+    source: Source, wanted: Types, target: str, classes: Counter[str | None], options: Options
+) -> tuple[Prepared, Binned]:
+    """Return the labels and notes, and the predictors in their bins."""
+    wanted = {**wanted, **source.infer_types(name for name in wanted if wanted[name] is None)}
+    weight = list(source.resolve(filter(None, [options.weight])).values())
+    outcome = [target, *weight]
+    # What takes a column's values to see, such as an identifier, is judged from a sample.
+    shown = {name: kind for name, kind in wanted.items() if name not in weight}
+    budget = _GLIMPSED_CELLS // len(wanted)
+    with draw_sample(source, shown, target, classes, budget, options.seed) as sample:
+        glimpse = sample.read(shown)
+    spared = {target, *source.resolve(options.declared_types).values()}
     identifiers = [
         name
-        for name in predictors
-        if wanted[name] is None
-        and isinstance(column := first[name], CodedColumn)
-        and is_identifier(column)
+        for name, column in glimpse.columns.items()
+        if name not in spared and isinstance(column, CodedColumn) and is_identifier(column)
     ]
     wanted = {name: kind for name, kind in wanted.items() if name not in identifiers}
     outcomes: list[Prepared] = []
@@ -47,13 +57,13 @@ def stream(source: Source, wanted: Types, target: str, options: Options) -> Mate
         outcomes.append(prepared_from(table, target, options))
 
     with stage(f"Reading {source.name}"):
-        names = [name for name in predictors if name in wanted]
+        names = [name for name in wanted if name not in outcome]
         binned = bin_batches(labelled_batches, names, **binning(options))
+    (prepared,) = outcomes
     constant = [bins.name for bins in binned.columns if _is_constant(bins)]
-    notes = [f"Left out as constant: {listed(constant)}."] * bool(constant)
-    notes += [f"Left out as identifiers: {listed(identifiers)}."] * bool(identifiers)
-    prepared = replace(outcomes[0], notes=(*outcomes[0].notes, *notes))
-    return material_of(prepared, options, binned=_without(binned, constant))
+    glimpsed = prepare(glimpse, target, types=options.declared_types, keep_case=options.keep_case)
+    notes = (*prepared.notes, *left_out_notes(constant, identifiers), *cautions(glimpsed))
+    return replace(prepared, notes=notes), _without(binned, constant)
 
 
 def _own_copy(column: TableColumn) -> TableColumn:
@@ -64,8 +74,7 @@ def _own_copy(column: TableColumn) -> TableColumn:
 
 
 def _labelled(batch: Table, target: str) -> Table:
-    column = batch.columns[target]
-    known = column.codes >= 0 if isinstance(column, CodedColumn) else ~np.isnan(column.values)
+    known = is_present(batch.columns[target])
     return batch if known.all() else batch.take(np.flatnonzero(known))
 
 

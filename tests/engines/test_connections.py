@@ -15,9 +15,10 @@ import rulegen
 from rulegen import RulegenError
 from rulegen.engines.connections import connect
 from rulegen.engines.engine_source import EngineSource
+from rulegen.engines.locations import Address
 from rulegen.engines.opening import open_source
 
-PASSWORD = "s3cr@t/w:rd#"
+PASSWORD = "s3cr@t/w:rd#é€"
 
 
 @pytest.fixture
@@ -56,6 +57,36 @@ def test_a_wrong_password_is_not_in_the_traceback(guarded, rules):
     with pytest.raises(RulegenError, match=r"cannot connect.*Access denied") as caught:
         rulegen.evaluate(rules, url, table="guarded")
     assert "guess" not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize(
+    ("given", "rest", "password"),
+    [
+        ("me:a@b@db:1/shop", "me@db:1/shop", "a@b"),
+        ("me:a?b=c@db/shop", "me@db/shop", "a?b=c"),
+        ("me:12/3@db/shop", "me@db/shop", "12/3"),
+        ("me@cloud:pw@db/shop?sslkey=/a@b", "me@cloud@db/shop?sslkey=/a@b", "pw"),
+        ("me@db:1/shop?password=a@b", "me@db:1/shop?password=a@b", None),
+        ("db:1?user=me@cloud", "db:1?user=me@cloud", None),
+    ],
+)
+def test_an_at_sign_is_told_from_the_one_before_the_host(given, rest, password):
+    assert Address.of(f"postgresql://{given}") == ("postgresql", rest, password)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://me:secret/db?host={}",
+        "mysql://me:secret@/db?unix_socket={}&charset=klingon",
+        "mysql://me:secret@/db?unix_socket={}&ssl_ca=absent.pem",
+        "mysql://me:secret@/db?unix_socket={}&connect_timeout=soon",
+    ],
+)
+def test_a_faulty_url_gets_a_message_without_its_password(url, rules, tmp_path):
+    with pytest.raises(RulegenError) as caught:
+        rulegen.evaluate(rules, url.format(tmp_path), table="t")
+    assert "secret" not in str(caught.value)
 
 
 def test_statements_that_write_are_refused(database, tmp_path):
@@ -140,7 +171,7 @@ def test_a_missing_driver_names_its_extra(scheme, module, extra, rules, monkeypa
     need_module("sqlalchemy")
     monkeypatch.setitem(sys.modules, module, None)
     url = f"{scheme}://me@/db?host={tmp_path}"
-    with pytest.raises(RulegenError, match=rf"pip install .*\[{extra}\]"):
+    with pytest.raises(RulegenError, match=rf"pip install .*({module}|\[{extra}\])"):
         rulegen.evaluate(rules, url, table="t")
 
 
@@ -164,14 +195,15 @@ def test_other_databases_are_reached_through_their_own_driver(rules, monkeypatch
         rulegen.evaluate(rules, "snowflake+mock://", query="SELECT 1 AS x")
 
 
-def test_ctrl_c_stops_a_long_duckdb_query():
-    need_module("duckdb")
+@pytest.mark.parametrize("database", ["sqlite", "duckdb"], indirect=True)
+def test_ctrl_c_stops_a_long_query(database):
+    table = database.table({"x": "INTEGER"}, [[n] for n in range(3000)])
     ctrl_c = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with pytest.raises(KeyboardInterrupt), connect("duckdb://") as engine:
+        with pytest.raises(KeyboardInterrupt), connect(database.url) as engine:
             ctrl_c.start()
-            engine.rows("SELECT sum(i % 7) FROM range(20000000000) t(i)")
+            engine.rows(f"SELECT sum(a.x + b.x * c.x) FROM {table} a, {table} b, {table} c")
     finally:
         ctrl_c.cancel()
         signal.signal(signal.SIGINT, before)

@@ -41,7 +41,7 @@ def test_random_rules_are_counted_alike_with_no_rows_fetched(database, rows_csv,
         for labelled in [True, True, False] * 4:
             pair = [random_rules(rng), random_rules(rng)]
             assert tally(pair, source, labelled) == tally(pair, rows_csv, labelled)
-        assert source.notes == []
+        assert source.notes == ["Skipped 8 rows with a missing target."]
 
 
 def test_evaluate_measure_and_diff_run_in_the_engine(
@@ -255,3 +255,86 @@ def test_a_continuous_target_is_refused(database):
     table = database.table({"c": "INTEGER", "y": "INTEGER"}, [[n, n] for n in range(2500)])
     with pytest.raises(RulegenError, match="more than 1,000 different values"):
         rulegen.evaluate(one_rule("number", "c < 5", "number", (0, 1)), database.url, table=table)
+
+
+@pytest.mark.parametrize("labels", [('"a"', '"b"'), (1, 0.5), ("true", "false")])
+def test_measured_rules_are_verified_in_place(database, labels):
+    target = {'"a"': "text", 1: "number", "true": "boolean"}[labels[0]]
+    stored = {"text": "TEXT", "number": "DOUBLE PRECISION", "boolean": "BOOLEAN"}[target]
+    first = {"text": "a", "number": 1, "boolean": True}[target]
+    table = database.table({"c": "INTEGER", "y": stored}, [[n, first] for n in range(3)])
+    rules = one_rule("number", "c < 2", target, labels)
+    rules = rulegen.measure(rules, database.url, table=table)
+    in_place = rulegen.verify(rules, database.url, table=table).results[-1]
+    assert (in_place.target.endswith("(in place)"), in_place.rows, in_place.examples) == (
+        True,
+        3,
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        ("", [3, 2, 1]),
+        (" LIMIT 2", [3, 2]),
+        (";  -- last first\n", [3, 2, 1]),
+        (" -- ;", [3, 2, 1]),
+    ],
+)
+def test_a_query_keeps_its_order(database, ending, expected):
+    table = database.table({"n": "INTEGER"}, [[2], [1], [3]])
+    query = f"SELECT n FROM {table} WHERE '; --' <> '' ORDER BY n DESC{ending}"
+    with open_source(database.url, query=query) as source:
+        assert source.read({"n": None}).columns["n"].values.tolist() == expected
+
+
+@pytest.mark.parametrize("database", ["postgres", "duckdb"], indirect=True)
+@pytest.mark.parametrize("stored", ["DATE", "TIMESTAMP"])
+def test_infinite_dates_are_the_first_and_last_days(database, stored, cli, tmp_path):
+    rows = [["infinity", "a"], ["-infinity", "b"], ["2020-01-01", "b"]] * 4
+    table = database.table({"c": stored, "y": "TEXT"}, rows)
+    rules = rulegen.learn(database.url, "y", table=table, algorithm="cart")
+    assert rulegen.evaluate(rules, database.url, table=table).accuracy == 1
+    rules.save(tmp_path / "r.rules")
+    lines = cli("predict", tmp_path / "r.rules", database.url, "--table", table).out.splitlines()
+    assert [line.split(",")[:3] for line in lines[1:3]] == [
+        ["infinity", "a", "a"],
+        ["-infinity", "b", "b"],
+    ]
+
+
+@pytest.mark.parametrize("database", ["mariadb", "sqlite"], indirect=True)
+def test_a_binary_key_is_written_whole(database, cli, tmp_path):
+    table = database.table({"id": "BINARY(3)", "c": "VARCHAR(5)"}, [])
+    database.run(f"INSERT INTO {table} VALUES (x'FF00C3', 'x')")
+    one_rule("text", 'c = "x"').save(tmp_path / "r.rules")
+    written = cli("predict", tmp_path / "r.rules", database.url, "--table", table).out
+    assert written == "id,c,prediction,confidence,rule\n0xFF00C3,x,a,,r\n"
+
+
+def test_tables_are_suggested(database, rules):
+    database.table(SCHEMA, [], "a_customer")
+    with pytest.raises(RulegenError, match=r"Did you mean .a_customer"):
+        rulegen.evaluate(rules, database.url, table="A_customers")
+    with pytest.raises(RulegenError, match=r"It has the tables .*'a_customer'"):
+        rulegen.evaluate(rules, database.url)
+
+
+def test_accuracy_can_be_tested_on_another_table(database, rows_csv, cli):
+    table = database.table(SCHEMA, labelled_rows())
+    other = database.table(SCHEMA, [row for row in labelled_rows(60, seed=1) if row[-1]][:50])
+    options = "--target", "label", "--algorithm", "c45"
+    for arguments, name in [
+        ((database.url, "--table", table, "--test-table", other), other),
+        ((database.url, "--table", table, "--test-query", f"SELECT * FROM {other}"), "query"),
+        ((rows_csv, "--separator", ",", "--test", database.url, "--test-table", other), other),
+    ]:
+        assert f"by testing on {name} (50 rows" in cli("learn", *arguments, *options).err
+    for arguments, message in [
+        ((database.url, "--table", table, "--test-table", table), "not unseen"),
+        ((database.url, "--table", table, "--test", database.url), "with --test-table"),
+        ((rows_csv, "--test-table", other), "with a database URL"),
+    ]:
+        outcome = cli("learn", *arguments, *options)
+        assert (outcome.code, message in outcome.err) == (2, True)

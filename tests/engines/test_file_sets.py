@@ -51,6 +51,17 @@ def test_a_partitioned_folder_has_its_keys_as_columns(rules, rows_csv, tmp_path)
     assert tally([rules], tmp_path / "table") == tally([rules], rows_csv)
 
 
+def test_a_folder_holds_only_its_finished_files(rules, rows_csv, tmp_path):
+    folder, frame = tmp_path / "_table", pd.DataFrame(labelled_rows(), columns=list(SCHEMA))
+    (folder / "_temporary").mkdir(parents=True)
+    for name in ("part.parquet", "_temporary/part.parquet"):
+        frame.to_parquet(folder / name)
+    assert tally([rules], folder) == tally([rules], rows_csv)
+    (folder / "_delta_log").mkdir()
+    with pytest.raises(RulegenError, match="Delta table"):
+        tally([rules], folder)
+
+
 def test_duckdb_counts_large_csv_files(rules, rows_csv, parts, request, monkeypatch):
     expected = tally([rules], rows_csv), tally([rules], parts / "part0.csv")
     request.getfixturevalue("all_files_are_large")

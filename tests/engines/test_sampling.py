@@ -1,11 +1,13 @@
 from collections import Counter
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import rulegen
+from rulegen.engines.drawing import count_classes
 from rulegen.engines.opening import open_source
 from rulegen.engines.sampling import draw_sample, share_out
 
@@ -16,7 +18,10 @@ FRAME = pd.DataFrame(ROWS, columns=list(TYPES))
 
 def sampled(data, budget, seed=0, **reading):
     with open_source(data, **reading) as source:
-        return draw_sample(source, "y", TYPES, budget, seed)
+        classes = count_classes(source, "y")
+        with draw_sample(source, TYPES, "y", classes, budget, seed) as sample:
+            table = sample.read(TYPES)
+            return SimpleNamespace(table=table, weights=sample.weights, total_rows=classes.total())
 
 
 def numbers(sample):
@@ -57,12 +62,11 @@ def test_every_row_has_the_same_chance():
     assert len(set(drawn)) / 2000 == pytest.approx(1 - 0.95**40, abs=0.03)
 
 
-@pytest.mark.parametrize("budget", [None, 4001])
-def test_what_fits_is_read_whole(budget, tmp_path):
-    FRAME.to_csv(tmp_path / "rows.csv", index=False)
-    for data in (FRAME, tmp_path / "rows.csv"):
-        sample = sampled(data, budget)
-        assert (numbers(sample), sample.weights) == (FRAME["n"].tolist(), None)
+@pytest.mark.parametrize("label", [None, float("nan"), "NA"])
+def test_a_target_that_is_always_missing_is_named(label):
+    frame = pd.DataFrame({"n": range(50), "y": label})
+    with pytest.raises(rulegen.RulegenError, match="'y' is always missing"):
+        rulegen.learn(frame, "y", sample=10, types={"y": "number"})
 
 
 def test_even_classes_need_no_weights_and_missing_marks_are_no_class(tmp_path):

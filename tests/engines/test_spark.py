@@ -3,6 +3,7 @@ from support.databases import SCHEMA, labelled_rows
 
 import rulegen
 from rulegen import RulegenError
+from rulegen.engines.drawing import count_classes
 from rulegen.engines.opening import open_source
 from rulegen.engines.sampling import draw_sample
 
@@ -41,12 +42,18 @@ def test_predict_adds_native_columns(frame, rules, rows_csv):
 
 def test_spark_draws_a_seeded_sample(spark):
     frame = spark.range(0, 5000, 1, 2).selectExpr("id", "IF(id % 500 = 0, 'rare', 'common') AS y")
+    types = {"id": None, "y": None}
+
+    def drawn_ids():
+        with draw_sample(source, types, "y", classes, 100, 0) as sample:
+            return sample.read(types).columns["id"].values.tolist()
+
     with open_source(frame) as source:
-        first, again = (draw_sample(source, "y", {"id": None, "y": None}, 100) for _ in range(2))
-    ids = first.table.columns["id"].values.tolist()
-    assert (len(ids), first.total_rows) == (100, 5000)
+        classes = count_classes(source, "y")
+        ids, again = drawn_ids(), drawn_ids()
+    assert (len(ids), classes.total()) == (100, 5000)
     assert set(range(0, 5000, 500)) < set(ids)
-    assert ids == again.table.columns["id"].values.tolist()
+    assert ids == again
 
 
 def test_a_stray_cell_is_named(spark, rules):
@@ -59,3 +66,14 @@ def test_a_stray_cell_is_named(spark, rules):
     )
     with pytest.raises(RulegenError, match="'lots' is not a number"):
         rulegen.evaluate(rules, spark.range(1).selectExpr(*row))
+
+
+def test_a_binary_key_is_no_obstacle(spark):
+    frame = spark.range(40).selectExpr("unhex(md5(string(id))) AS key", "id", "id < 9 AS y")
+    rules = rulegen.learn(frame, "y", algorithm="c45")
+    assert [column.name for column in rules.columns] == ["id"]
+
+
+def test_options_for_other_data_are_refused(frame, rules):
+    with pytest.raises(RulegenError, match="--query does not apply"):
+        rulegen.evaluate(rules, frame, query="SELECT 1")

@@ -8,7 +8,9 @@ import pytest
 
 import rulegen
 from rulegen.data.parquet import ParquetFile
-from rulegen.learning import gathering
+from rulegen.engines.opening import open_source
+from rulegen.learning import gathering, streaming
+from rulegen.learning.options import Options
 from rulegen.learning.study import study
 
 
@@ -55,6 +57,27 @@ def test_streaming_gives_the_same_rules(tmp_path, monkeypatch, options, labels):
     assert second == pytest.approx(first, abs=0.3)
     for line in "Text columns: 'town'.", "Left out as constant: 'same'.":
         assert line in streamed.summary
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_a_large_sample_is_streamed_too(tmp_path, monkeypatch):
+    path = tmp_path / "people.parquet"
+    people(8_000).to_parquet(path)
+    held = rulegen.learn(path, "y", sample=300, weight="w")
+    monkeypatch.setattr(gathering, "MOST_CELLS_HELD", 1_000)
+    with open_source(path) as source:
+        assert gathering.gather(path, source, "y", Options(), 300).is_streamed
+    assert rulegen.learn(path, "y", sample=300, weight="w") == held
+
+
+def test_streaming_says_what_holding_says(tmp_path, monkeypatch):
+    path, frame = tmp_path / "people.parquet", people(4_000)
+    frame.assign(leak=frame["y"].str.len()).sort_values("y").to_parquet(path)
+    held = study(path, "y", folds=0).summary
+    monkeypatch.setattr(gathering, "MOST_CELLS_HELD", 1_000)
+    monkeypatch.setattr(streaming, "_GLIMPSED_CELLS", 7_000)
+    assert study(path, "y", folds=0).summary == held
+    assert any("given away by 'leak' alone" in line for line in held)
 
 
 def test_a_sample_is_learned_from_and_every_row_is_measured(cli, tmp_path):
