@@ -17,6 +17,8 @@ def learn(
     sample: int | str | None = None,
     folds: int | None = None,
     test: Any = None,
+    test_table: str | None = None,
+    test_query: str | None = None,
     tradeoff: bool = False,
     verbose: bool = False,
     **keywords: Any,
@@ -24,14 +26,15 @@ def learn(
     """Learn rules that predict the column `target`, with their support and confidence on `data`.
 
     The keywords are the options of the `learn` command, such as `algorithm="c45", max_depth=4`.
-    Nothing is estimated or printed unless `folds`, `test`, `tradeoff` or `verbose` asks for it;
+    Nothing is estimated or printed unless `folds`, a test, `tradeoff` or `verbose` asks for it;
     then the command's summary goes to standard error.
     """
-    if folds or test is not None or tradeoff or verbose:
+    tests = {"test": test, "test_table": test_table, "test_query": test_query}
+    if folds or tradeoff or verbose or any(given is not None for given in tests.values()):
         from rulegen.learning.study import study
 
         rules, summary = study(
-            data, target, sample=sample, folds=folds, test=test, tradeoff=tradeoff, **keywords
+            data, target, sample=sample, folds=folds, tradeoff=tradeoff, **tests, **keywords
         )
         print(*summary, sep="\n", file=sys.stderr)
         return rules

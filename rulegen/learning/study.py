@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rulegen.data.source import Source
 from rulegen.engines.locations import is_url
-from rulegen.engines.opening import open_source
+from rulegen.engines.opening import FILE_OPTIONS, open_source
 from rulegen.errors import RulegenError
 from rulegen.learning.fitting import fit_and_measure, fit_rules
 from rulegen.learning.gathering import gather, row_budget
@@ -32,17 +32,20 @@ def study(
     sample: int | str | None = None,
     folds: int | None = None,
     test: Any = None,
+    test_table: str | None = None,
+    test_query: str | None = None,
     tradeoff: bool = False,
     **keywords: Any,
 ) -> Study:
     options, reading = split_options(keywords)
     budget = row_budget(sample, data)
-    _check(data, options, folds, test, tradeoff)
+    test, test_reading = _test_rows(data, reading, test, test_table, test_query)
+    _check(options, folds, test, tradeoff)
     with ExitStack() as sources:
         source = sources.enter_context(open_source(data, **reading))
         unseen = None
         if test is not None:
-            unseen = sources.enter_context(open_source(test, **_reading_for(test, reading)))
+            unseen = sources.enter_context(open_source(test, **test_reading))
             unseen.resolve([str(target)])
         material = gather(data, source, target, options, budget)
         plan = choose_plan(material.training.rows, (folds or 0) if unseen else folds)
@@ -60,26 +63,38 @@ def study(
     return Study(rules, lines)
 
 
-def _check(data: Any, options: Options, folds: int | None, test: Any, tradeoff: bool) -> None:
+def _check(options: Options, folds: int | None, test: Any, tradeoff: bool) -> None:
     if folds not in (None, 0):
         check_number("--folds", folds, 2)
     if tradeoff and options.algorithm != COMPACT:
         raise not_applicable("--tradeoff", options.algorithm)
     if tradeoff and folds == 0 and test is None:
         raise RulegenError("--tradeoff needs unseen rows. Leave out --folds 0, or pass --test.")
-    if _is_same(data, test):
+
+
+def _test_rows(
+    data: Any, reading: dict[str, Any], test: Any, table: str | None, query: str | None
+) -> tuple[Any, dict[str, Any]]:
+    """Return what to test on, and how to read it: like the data, as far as that applies."""
+    own = {option: reading.get(option) for option in ("table", "query")}
+    chosen = own if is_url(test) else dict.fromkeys(own)
+    if table is not None or query is not None:
+        test, chosen = data if test is None else test, {"table": table, "query": query}
+        if not is_url(test) or None not in chosen.values():
+            raise RulegenError(
+                "give one of --test-table and --test-query, with a database URL as DATA or --test."
+            )
+    if _is_same(data, test) and chosen == own:
         raise RulegenError(
             "--test names the data that the rules are learned from, so its rows are not unseen. "
-            "Give other rows, or leave it out to estimate by holding some back."
+            f"Give other rows{' with --test-table or --test-query' * is_url(test)}, "
+            "or leave it out to estimate by holding some back."
         )
-
-
-def _reading_for(test: Any, reading: dict[str, Any]) -> dict[str, Any]:
-    """Leave out the options that pick rows from a database or a workbook, if the test is none."""
     if is_url(test):
-        return reading
-    is_workbook = isinstance(test, str | os.PathLike) and ".xls" in os.fspath(test).lower()
-    return reading | {"table": None, "query": None} | ({} if is_workbook else {"sheet": None})
+        chosen |= dict.fromkeys(FILE_OPTIONS)
+    elif not (isinstance(test, str | os.PathLike) and ".xls" in os.fspath(test).lower()):
+        chosen["sheet"] = None
+    return test, reading | chosen
 
 
 def _is_same(data: Any, test: Any) -> bool:

@@ -17,6 +17,13 @@ Folds = Annotated[
 Test = Annotated[
     str | None, typer.Option("--test", metavar="DATA", help="Measure accuracy on these other rows.")
 ]
+TestTable = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Test on this table, in the database of --test or DATA."),
+]
+TestQuery = Annotated[
+    str | None, typer.Option(metavar="SQL", help="Test on this query's rows instead.")
+]
 Tradeoff = Annotated[
     bool, typer.Option("--tradeoff", help="Also show size against accuracy on unseen rows.")
 ]
@@ -36,6 +43,8 @@ def command(
     output: Output = None,
     folds: Folds = None,
     test: Test = None,
+    test_table: TestTable = None,
+    test_query: TestQuery = None,
     tradeoff: Tradeoff = False,
     sample: Sample = None,
     *,
@@ -47,7 +56,7 @@ def command(
     with showing_progress():
         from rulegen.learning.study import study
 
-        keywords = options | reading
+        keywords = options | reading | {"test_table": test_table, "test_query": test_query}
         rules, summary = study(
             data, target, folds=folds, test=test, tradeoff=tradeoff, sample=sample, **keywords
         )
