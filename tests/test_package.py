@@ -41,3 +41,11 @@ def test_help_shows_each_command_with_its_whole_summary(cli):
     listing = cli("--help").out.partition("Commands:")[2]
     assert "unseen rows." in " ".join(listing.split())
     assert "..." not in listing
+
+
+@pytest.mark.parametrize("before", [["evaluate", "a.rules", "b.csv"], ["learn", "--folds"], []])
+def test_a_usage_error_hides_a_password(cli, before):
+    code, out, err = cli(*before, "postgresql://me:secret@/shop")
+    assert (code, out) == (2, "")
+    assert err.startswith("Usage: rulegen")
+    assert "secret" not in err

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import StringIO
 from pkgutil import iter_modules
 from typing import Annotated
 
@@ -56,21 +57,25 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
-        build_app(arguments)(arguments, prog_name="rulegen")
+        code = build_app(arguments)(arguments, prog_name="rulegen", standalone_mode=False)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(CLOSED_PIPE)
+        code = CLOSED_PIPE
     except SystemExit as stop:
         # Typer turns a closed pipe into exit code 1, which here means a finding.
-        sys.exit(CLOSED_PIPE if isinstance(stop.__context__, BrokenPipeError) else stop.code)
-    except (RulegenError, OSError) as error:
+        code = CLOSED_PIPE if isinstance(stop.__context__, BrokenPipeError) else stop.code
+    except (RulegenError, OSError, typer.TyperException) as error:
         from rulegen.engines.locations import without_passwords
 
-        print(f"error: {without_passwords(_describe(error))}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        print(without_passwords(_describe(error)), file=sys.stderr)
+        code = BAD_INPUT
+    sys.exit(code)
 
 
 def _describe(error: Exception) -> str:
+    if isinstance(error, typer.TyperException):
+        error.show(usage := StringIO())  # type: ignore[attr-defined]
+        return usage.getvalue().rstrip()
     if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error)
+        return f"error: {error.filename}: {error.strerror}"
+    return f"error: {error}"
