@@ -1,6 +1,7 @@
 """Learn short if-then rules from a table, and compile them to Python, SQL, JavaScript and JSON."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -53,4 +54,6 @@ else:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOMES, "__version__"])
+    # help() and inspect load all that is listed, which fails if an extra is not installed.
+    absent = set() if find_spec("sklearn") else {"RuleClassifier"}
+    return sorted({*_HOMES, "__version__"} - absent)

@@ -49,3 +49,10 @@ def test_a_usage_error_hides_a_password(cli, before):
     assert (code, out) == (2, "")
     assert err.startswith("Usage: rulegen")
     assert "secret" not in err
+
+
+def test_the_module_can_be_explored_without_scikit_learn():
+    code = "import sys; sys.modules['sklearn'] = None; import rulegen; help(rulegen)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "Learn short if-then rules" in done.stdout
