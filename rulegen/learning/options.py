@@ -7,8 +7,9 @@ from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
 from rulegen.errors import RulegenError, did_you_mean
+from rulegen.trees.criteria import CRITERIA
 from rulegen.trees.settings import ALGORITHMS as TREE_ALGORITHMS
-from rulegen.trees.settings import CRITERIA, MISSING_STRATEGIES, PRUNINGS, Settings
+from rulegen.trees.settings import MISSING_STRATEGIES, PRUNINGS, Settings
 
 COMPACT = "compact"
 ALGORITHMS = (COMPACT, *TREE_ALGORITHMS)

@@ -17,7 +17,6 @@ from rulegen.trees.quantiles import Sample, SamplePlan, choose_tops, plan_sample
 
 _COMMON_ROWS = 3  # among many values, one with fewer rows is rare
 _FEWEST_IDENTIFIERS = 8  # fewer values that never repeat may just be a very small table
-_PARALLEL_CELLS = 1 << 20  # less work is done before threads could start
 
 
 def bin_table(
@@ -68,15 +67,11 @@ def bin_batches(
 
 
 def _run(jobs: Sequence[Callable[[], None]], rows: int) -> None:
-    if rows * len(jobs) >= _PARALLEL_CELLS:
-        in_parallel(lambda job: job(), jobs)
-    else:
-        for job in jobs:
-            job()
+    in_parallel(lambda job: job(), jobs, steps=rows * len(jobs))
 
 
 def _changed_error() -> RulegenError:
-    return RulegenError("The data changed while it was being read. Learn from a fixed copy.")
+    return RulegenError("the data changed while it was being read. Learn from a fixed copy.")
 
 
 class _OrderedBinner:

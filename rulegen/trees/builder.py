@@ -10,16 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulegen.trees.cells import (
-    CLASSES,
-    NODE_LINE,
-    ORDERED,
-    ROWS,
-    WEIGHT,
-    Method,
-    Scratch,
-)
-from rulegen.trees.criteria import beats
+from rulegen.trees.arithmetic import beats
+from rulegen.trees.cells import CLASSES, NODE_LINE, ORDERED, ROWS, WEIGHT, Method, Scratch
 from rulegen.trees.histograms import Members, Rows, fill, list_bins
 from rulegen.trees.kernels import kernel, signed, subroutine, unsigned
 from rulegen.trees.nodes import NONE, Floats, Integers, Records

@@ -9,14 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rulegen.trees.bins import FEW_VALUES, Binned
-from rulegen.trees.criteria import add_class
+from rulegen.trees.criteria import CRITERIA, add_class
 from rulegen.trees.kernels import subroutine
 from rulegen.trees.nodes import Floats, Integers, Records
-from rulegen.trees.settings import (
-    CRITERIA,
-    MISSING_STRATEGIES,
-    Settings,
-)
+from rulegen.trees.settings import MISSING_STRATEGIES, Settings
+
+subroutine(add_class)  # which its own file cannot do without importing numba
 
 ROWS, WEIGHT, CLASSES = range(3)  # places in a line
 NODE_LINE, TOTAL, MIX, AXIS, NEXT_AXIS = range(5)  # lines of `Scratch.lines`
@@ -61,14 +59,14 @@ class Scratch(NamedTuple):
     homes: Integers  # by place in a line: the bin that took the class's missing values
 
 
-def make_method(settings: Settings, exhaustive_values: int, lists_all: bool = False) -> Method:
+def make_method(settings: Settings, exhaustive_values: int) -> Method:
     return Method(
         CRITERIA.index(settings.criterion),
         MISSING_STRATEGIES.index(settings.missing),
         bool(settings.multiway),
         settings.min_leaf - ROW_DUST,
         exhaustive_values,
-        lists_all,
+        lists_all=False,
     )
 
 

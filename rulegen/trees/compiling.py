@@ -10,15 +10,19 @@ from typing import Any
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.targetconfig import ConfigStack
 
 from rulegen import progress
 
-# These serve closures, array expressions and code that depends on its arguments' types.
+# These serve closures, array expressions and code that depends on its arguments' types, or free
+# variables after their last use.
 _NEEDLESS_PASSES = {
     "DeadBranchPrune",
     "FindLiterallyCalls",
+    "IRLegalization",
     "InlineClosureLikes",
     "InlineInlinables",
+    "InlineOverloads",
     "LiteralPropagationSubPipelinePass",
     "LiteralUnroll",
     "MakeFunctionToJitFunction",
@@ -58,6 +62,9 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
         state = self.state
         state.library = self.library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
+        # A subroutine is compiled again for each caller with other flags, so all show the same.
+        shown = ConfigStack().top()
+        shown.release_gil, shown.no_cpython_wrapper = False, True
         pipelines = super().define_pipelines()
         for pipeline in pipelines:
             pipeline.passes = [

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rulegen.trees.criteria import TINY, beats
+from rulegen.trees.arithmetic import beats
+from rulegen.trees.criteria import TINY
 from rulegen.trees.growth import grow
 from rulegen.trees.kernels import in_parallel, kernel
 from rulegen.trees.nodes import NONE, Floats, Integers, Records
@@ -30,8 +31,8 @@ def prune_cost_complexity(tree: Tree, training: Training, settings: Settings) ->
         return _held_out_losses(grown, training.take(np.flatnonzero(folds == fold)), trials)
 
     # A large tree keeps all the cores busy by itself.
-    by_fold = (in_parallel if count == _FOLDS else map)(validate, range(count))
-    losses, squares = np.sum(list(by_fold), axis=0)
+    steps = count * training.binned.codes.size * len(tree.levels) if count == _FOLDS else 0
+    losses, squares = np.sum(in_parallel(validate, range(count), steps), axis=0)
     best = losses.argmin()
     variance = max(squares[best] - losses[best] ** 2 / training.rows, 0)
     # The smallest tree within one standard error of the best.

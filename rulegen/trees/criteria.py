@@ -1,18 +1,19 @@
 """What makes a split good.
 
-Each criterion is a measure of a branch's purity. A split's score is the mean purity of its
-branches, weighted by their sizes, less the purity of the node.
+Each criterion is a measure of a branch's purity, convex in its class shares. A split's score is the
+mean purity of its branches, weighted by their sizes, less the purity of the node. `--help` lists
+the names, so this file does not import numba.
 """
 
 import math
 
-from rulegen.trees.kernels import subroutine
-from rulegen.trees.settings import CHI_SQUARE, GAIN, GAIN_RATIO, GINI, PHI
+# Kernels know a criterion by its place here.
+CRITERIA = ("gain", "gain-ratio", "gini", "phi", "chi-square", "error")
+GAIN, GAIN_RATIO, GINI, PHI, CHI_SQUARE, ERROR = range(len(CRITERIA))
 
 TINY = 1e-12  # rounding error
 
 
-@subroutine
 def add_class(criterion: int, purity: float, p: float, q: float) -> float:
     """Extend a purity, which starts at 0, by a class with share p in the branch, q in the node."""
     if criterion == GINI:  # 1 - gini
@@ -24,43 +25,3 @@ def add_class(criterion: int, purity: float, p: float, q: float) -> float:
     if criterion == PHI:  # over two branches, this is 2 P(left) P(right) sum |p left - p right|
         return purity + abs(p - q)
     return p if p > purity else purity  # 1 - error
-
-
-@subroutine
-def information(share: float) -> float:
-    """Return one outcome's part of an entropy."""
-    return -share * math.log2(share) if share > 0 else 0.0
-
-
-@subroutine
-def beats(score: float, best: float) -> bool:
-    """Compare beyond rounding error, so that a tie goes to whatever came first."""
-    return score - TINY * (1 + abs(score)) > best
-
-
-@subroutine
-def surprise(statistic: float, freedom: int) -> float:
-    """Return -ln of the chi-square p-value, which itself underflows on a large table.
-
-    With x = statistic / 2, p is the sum of x^(a-1) e^-x / gamma(a) for a = freedom / 2, and less
-    by 1 each time down to 1; or, when freedom is odd, down to 3/2, plus erfc(sqrt(x)).
-    """
-    x = statistic / 2
-    if x < TINY or freedom < 1:
-        return 0.0
-    a = freedom / 2
-    log_first = (a - 1) * math.log(x) - x - math.lgamma(a)
-    total, term = 0.0, 1.0  # both relative to the first term
-    while a >= 1:
-        total += term
-        if total > 1e250:  # the statistic is far below what chance gives
-            return 0.0
-        term *= (a - 1) / x
-        a -= 1
-    if a > 0:  # erfc, relative to the term for a = 1/2
-        root = math.sqrt(x)
-        near = x < 700
-        total += term * (
-            math.erfc(root) * math.exp(x) * root * math.sqrt(math.pi) if near else 1 - 0.5 / x
-        )
-    return -log_first - math.log(total)

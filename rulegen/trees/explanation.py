@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rulegen.rules.model import Condition
+from rulegen.trees.arithmetic import beats, information, surprise
 from rulegen.trees.bins import FEW_VALUES, MISSING_BIN, OrderedBins
 from rulegen.trees.candidates import Weighed, weigh_column
 from rulegen.trees.conditions import cut_conditions, value_conditions
-from rulegen.trees.criteria import beats, information, surprise
 from rulegen.trees.fitting import growing_rows
 from rulegen.trees.grower import Grower, Part
 from rulegen.trees.histograms import Members, root_members

@@ -22,7 +22,7 @@ def grow(training: Training, settings: Settings) -> Tree:
     """Grow a tree as far as the settings allow, without pruning it."""
     members = root_members(training, settings)
     if not len(members.rows):
-        raise RulegenError("There are no rows to learn from.")
+        raise RulegenError("there are no rows to learn from.")
     grower = Grower.of(training, settings)
     root = grower.root(members)
     small = max(len(members.rows) // TASKS, _TASK_CELLS // max(len(grower.bin_counts), 1))

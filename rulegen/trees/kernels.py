@@ -6,6 +6,7 @@ time. Division by zero gives inf or NaN, as in numpy.
 """
 
 import inspect
+import math
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +32,7 @@ unsigned = cast(Callable[[Any], int], np.uint64)
 
 TASKS = 8  # work is divided alike for any number of threads, so that sums are rounded alike
 
+_PARALLEL_STEPS = 1 << 20
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _subroutines: set[Callable[..., Any]] = set()
 _this_thread = threading.local()
@@ -52,11 +54,16 @@ def subroutine(function: Function) -> Function:
     return cast(Function, register_jitable(pipeline_class=SubroutineCompiler, **_OPTIONS)(function))
 
 
-def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
-    """Return the result of each task, in order. Within a task, further tasks run in turn."""
+def in_parallel(
+    work: Callable[[Task], Result], tasks: Iterable[Task], steps: float = math.inf
+) -> list[Result]:
+    """Return the result of each task, in order. Within a task, further tasks run in turn.
+
+    So do tasks whose kernels take few `steps` in all: threads would only fight over the GIL.
+    """
     tasks = list(tasks)
     threads = min(len(tasks), numba.config.NUMBA_NUM_THREADS)
-    if threads < 2 or hasattr(_this_thread, "is_worker"):
+    if threads < 2 or steps < _PARALLEL_STEPS or hasattr(_this_thread, "is_worker"):
         return [work(task) for task in tasks]
     with ThreadPoolExecutor(threads, initializer=_mark_worker) as pool:
         return list(pool.map(work, tasks))

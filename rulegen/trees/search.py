@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rulegen.trees.arithmetic import beats, information, surprise
 from rulegen.trees.cells import (
     AXIS,
     CLASSES,
@@ -20,16 +21,10 @@ from rulegen.trees.cells import (
     Scratch,
     weighted_purity,
 )
-from rulegen.trees.criteria import TINY, beats, information, surprise
+from rulegen.trees.criteria import CHI_SQUARE, GAIN_RATIO, TINY
 from rulegen.trees.kernels import subroutine
 from rulegen.trees.nodes import NONE, Floats, Integers
-from rulegen.trees.settings import (
-    BEST,
-    CHI_SQUARE,
-    FRACTIONAL,
-    GAIN_RATIO,
-    SAME_CLASS,
-)
+from rulegen.trees.settings import BEST, FRACTIONAL, SAME_CLASS
 from rulegen.trees.two_way import search_two_way
 
 _CHANCE = -math.log(0.01)

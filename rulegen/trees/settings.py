@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 from rulegen.errors import RulegenError, did_you_mean
+from rulegen.trees.criteria import CRITERIA
 
-# Kernels know a criterion or strategy by its place here.
-CRITERIA = ("gain", "gain-ratio", "gini", "phi", "chi-square", "error")
-GAIN, GAIN_RATIO, GINI, PHI, CHI_SQUARE, ERROR = range(len(CRITERIA))
+# Kernels know a strategy by its place here.
 MISSING_STRATEGIES = ("common", "class", "fractional", "best")
 COMMON, SAME_CLASS, FRACTIONAL, BEST = range(len(MISSING_STRATEGIES))
 PRUNINGS = ("none", "pessimistic", "cost-complexity", "reduced-error")
@@ -34,12 +33,12 @@ class Settings:
         ):
             if choice not in known:
                 raise RulegenError(
-                    f"Unknown {what} {choice!r}. Choose from {', '.join(known)}."
+                    f"unknown {what} {choice!r}. Choose from {', '.join(known)}."
                     + did_you_mean(str(choice), known)
                 )
         if self.criterion == "phi" and self.multiway:
             raise RulegenError(
-                "The criterion phi scores two branches, but id3 and c45 give text a branch for "
+                "the criterion phi scores two branches, but id3 and c45 give text a branch for "
                 "each value. Use phi with the algorithm cart."
             )
 

@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulegen.trees.arithmetic import beats
 from rulegen.trees.bins import MISSING_BIN
 from rulegen.trees.cells import CLASSES, ORDERED, ROW_DUST, ROWS, WEIGHT, Scratch
-from rulegen.trees.criteria import beats
+from rulegen.trees.criteria import GAIN_RATIO
 from rulegen.trees.histograms import Members, Rows
 from rulegen.trees.kernels import signed, subroutine, unsigned
 from rulegen.trees.nodes import NONE, Floats, Integers, Records, branch_of, sole_branch
-from rulegen.trees.settings import BEST, FRACTIONAL, GAIN_RATIO
+from rulegen.trees.settings import BEST, FRACTIONAL
 
 # A child while its parent's rows are dealt, and then while it waits for its turn.
 PENDING = np.dtype(

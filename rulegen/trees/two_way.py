@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from rulegen.trees.arithmetic import beats
 from rulegen.trees.cells import (
     AXIS,
     CLASSES,
@@ -18,7 +19,7 @@ from rulegen.trees.cells import (
     Scratch,
     weighted_purity,
 )
-from rulegen.trees.criteria import TINY, add_class, beats
+from rulegen.trees.criteria import TINY, add_class
 from rulegen.trees.kernels import subroutine, unsigned
 from rulegen.trees.nodes import Floats, Records
 

@@ -195,7 +195,7 @@ def test_importances_are_scikit_learns():
         ({"criterion": "phi", "multiway": True}, "phi scores two branches"),
         ({"criterion": "ginni"}, "Did you mean 'gini'"),
         ({"missing": "drop"}, "Choose from common, class"),
-        ({"prune": "yes"}, "Unknown pruning method"),
+        ({"prune": "yes"}, "unknown pruning method"),
     ],
 )
 def test_senseless_settings_are_refused(options, message):

@@ -19,16 +19,22 @@ def step(number):
 CALLER = """
 from callee import step
 from rulegen import progress
-from rulegen.trees.kernels import kernel
+from rulegen.trees.kernels import kernel, subroutine
+
+@subroutine
+def once(number):
+    return step(number)
 
 @kernel
 def twice(number):
-    return step(step(number))
+    return once(step(number))
 
-stages, stage = set(), progress.stage
-progress.stage = lambda text: stages.add(text.split()[0]) or stage(text)
+stages, stage = [], progress.stage
+progress.stage = lambda text: stages.append(text.split()[0]) or stage(text)
 print(twice(0), *stages)
 """
+
+EACH_ONCE = " Compiling" * 3
 
 
 @pytest.fixture
@@ -45,13 +51,13 @@ def run(tmp_path):
 
 
 def test_a_kernel_compiles_once_and_again_when_a_subroutine_changes(run):
-    assert [run(1), run(1), run(5)] == ["2 Compiling", "2", "10 Compiling"]
+    assert [run(1), run(1), run(5)] == [f"2{EACH_ONCE}", "2", f"10{EACH_ONCE}"]
 
 
 def test_kernels_run_where_nothing_can_be_cached(run, tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.touch()  # a file in the folder's place stops even the superuser
-    assert run(1, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == "2 Compiling"
+    assert run(1, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == f"2{EACH_ONCE}"
 
 
 def test_tasks_keep_their_order_and_inner_tasks_stay_on_their_thread(monkeypatch):
@@ -64,3 +70,9 @@ def test_tasks_keep_their_order_and_inner_tasks_stay_on_their_thread(monkeypatch
         return number, set(inner) == {threading.get_ident()}
 
     assert in_parallel(outer, range(4)) == [(number, True) for number in range(4)]
+
+
+def test_little_work_stays_on_the_calling_thread(monkeypatch):
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+    threads = in_parallel(lambda _: threading.get_ident(), range(3), steps=1000)
+    assert set(threads) == {threading.get_ident()}
