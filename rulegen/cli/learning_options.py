@@ -1,19 +1,19 @@
 """The options of learning as the command line shows them."""
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Collection
+from functools import partial, wraps
 from inspect import Parameter, signature
 from typing import Annotated, Any
 
 import typer
 
-from rulegen.learning.options import DEFAULTS, SPECS
+from rulegen.learning.options import DEFAULTS, RULE_OPTIONS, SPECS
 
 Target = Annotated[str, typer.Option("--target", metavar="COL", help="The column to predict.")]
 LearningOptions = dict[str, Any]
 
 
-def learns(command: Callable[..., None]) -> Callable[..., None]:
+def learns(command: Callable[..., None], hidden: Collection[str] = ()) -> Callable[..., None]:
     """Put the options of learning in place of a command's parameter `options: LearningOptions`.
 
     The command gets the options that were given, to pass on as keywords.
@@ -28,7 +28,9 @@ def learns(command: Callable[..., None]) -> Callable[..., None]:
     own = signature(command)
     parameters = [parameter for name, parameter in own.parameters.items() if name != "options"]
     for name, spec in SPECS.items():
-        option = typer.Option(spec.flag, metavar=spec.metavar, help=spec.help)
+        option = typer.Option(
+            spec.flag, metavar=spec.metavar, help=spec.help, hidden=name in hidden
+        )
         annotation = Annotated[spec.kind | None, option]  # type: ignore[name-defined]
         parameters.append(
             Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
@@ -36,3 +38,6 @@ def learns(command: Callable[..., None]) -> Callable[..., None]:
     with_options.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_options
+
+
+grows_a_tree = partial(learns, hidden=RULE_OPTIONS)

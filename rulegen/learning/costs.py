@@ -28,9 +28,7 @@ def cost_matrix(
         actual, predicted = _places(pair, labels)
         if actual == predicted:
             raise RulegenError(f"--cost {pair}: a right answer costs nothing. Name two classes.")
-        check_number(f"--cost {pair}: the cost", cost, 0, whole=False)
-        if cost > _MOST_COST:
-            raise RulegenError(f"--cost {pair}: the cost must be at most {_MOST_COST:,}.")
+        check_number(f"--cost {pair}: the cost", cost, 0, whole=False, most=_MOST_COST)
         matrix[actual, predicted] = cost
     if not matrix.any():
         raise RulegenError("--cost: every error is free, so there is nothing to learn.")

@@ -74,6 +74,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator, Options):  # type: ignore[m
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Return the rule that decides each row, as its place in `rules_.all_rules`."""
         check_is_fitted(self, "rules_")
+        if _is_pandas(X) and self.weight in self.columns_ and self.weight not in X:
+            X = X.copy(deep=False)  # rows to be scored seldom have weights, and need none
+            X.insert(min(self.columns_.index(self.weight), X.shape[1]), self.weight, 1.0)
         with open_source(self._table(self._validated(X, reset=False))) as source:
             table = source.read({column.name: column.type for column in self.rules_.tested_columns})
         return decide(self.rules_, table)
@@ -91,7 +94,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator, Options):  # type: ignore[m
 
     def _table(self, X: Any, **more: Any) -> Any:
         """Return `X` under the names that it had in fitting, and any more columns."""
-        if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame):
+        if _is_pandas(X):
             return X.set_axis(self.columns_, axis=1).assign(**more)
         columns = X.T if isinstance(X, np.ndarray) else X.columns
         columns = (X[each] if isinstance(each, str) else each for each in columns)
@@ -122,3 +125,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator, Options):  # type: ignore[m
         is_tied = (weights == weights[own][:, None]).sum(axis=1) > 1
         weights[own] = np.where(weights.any(axis=1), weights[own] * (1 + _NUDGE * is_tied), 1)
         self.class_shares_ = weights / weights.sum(axis=1, keepdims=True)
+
+
+def _is_pandas(X: Any) -> bool:
+    return "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame)

@@ -1,9 +1,8 @@
 """From training rows to rules, by the chosen algorithm."""
 
-from dataclasses import replace
-
 from rulegen.data.source import Source
 from rulegen.learning.material import Material
+from rulegen.learning.numbering import numbered
 from rulegen.learning.options import COMPACT, Options
 from rulegen.progress import stage
 from rulegen.rules.model import RuleSet
@@ -30,15 +29,10 @@ def fit_rules(training: Training, options: Options, source_name: str = "") -> Ru
     if options.algorithm == COMPACT:
         from rulegen.learning.compact.search import compact_rules
 
-        return _numbered(
+        return numbered(
             compact_rules(training, options.seed, options.max_conditions, options.max_rules)
         )
     tree = describe(fit_tree(training, options.tree_settings()), training)
     if not options.simplify:
         return tree.rules(source_name)
-    return _numbered(simplify_rules(tree.counted_rules(merged=True), seen(training.binned)))
-
-
-def _numbered(rules: RuleSet) -> RuleSet:
-    numbered = (replace(rule, name=f"r{place}") for place, rule in enumerate(rules.rules, 1))
-    return replace(rules, rules=tuple(numbered))
+    return numbered(simplify_rules(tree.counted_rules(merged=True), seen(training.binned)))

@@ -13,6 +13,7 @@ from rulegen.trees.settings import MISSING_STRATEGIES, PRUNINGS, Settings
 
 COMPACT = "compact"
 ALGORITHMS = (COMPACT, *TREE_ALGORITHMS)
+_LARGEST = 1e100  # any more might overflow a float
 
 
 class Spec(NamedTuple):
@@ -154,6 +155,7 @@ class Options:
 
 SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options)}
 DEFAULTS = {each.name: each.default for each in fields(Options)}
+RULE_OPTIONS = ("simplify", "max_rules", "max_conditions")  # these mean nothing to a drawn tree
 
 
 def split_options(keywords: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]:
@@ -168,12 +170,15 @@ def split_options(keywords: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]
     return options, {name: value for name, value in keywords.items() if name not in SPECS}
 
 
-def check_number(flag: str, value: Any, least: int, *, whole: bool = True) -> None:
+def check_number(
+    flag: str, value: Any, least: int, *, whole: bool = True, most: float = _LARGEST
+) -> None:
     kind, wanted = (Integral, "a whole number") if whole else (Real, "a number")
-    if isinstance(value, bool) or not (
-        isinstance(value, kind) and least <= float(value) < math.inf
-    ):
+    given: Any = value if isinstance(value, kind) and not isinstance(value, bool) else math.nan
+    if not least <= given < math.inf:
         raise RulegenError(f"{flag} must be {wanted}, at least {least}, not {value!r}.")
+    if given > most:
+        raise RulegenError(f"{flag} must be at most {most:,}.")
 
 
 def not_applicable(flag: str, algorithm: str) -> RulegenError:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulegen.errors import RulegenError, did_you_mean
+from rulegen.learning.numbering import numbered
 from rulegen.rules.model import (
     DEFAULT_RULE,
     Among,
@@ -72,8 +73,10 @@ def from_sklearn(
     columns = tuple(Column(names[c], types[c]) for c in np.unique(nodes.feature) if c >= 0)
     default = Rule(DEFAULT_RULE, (), labels[classes[0]])
     flat = RuleSet(Column(target, target_type), columns, tuple(rules), default)
+    if not simplify:
+        return flat
     # The leaf sizes only tell simplification which label to make the default.
-    return simplify_rules(flat.with_counts([*counts, Counts(0, 0)], "")) if simplify else flat
+    return numbered(simplify_rules(flat.with_counts([*counts, Counts(0, 0)], "")))
 
 
 def _column_names(fitted_tree: Any, given: Sequence[str] | None, target: str) -> list[str]:

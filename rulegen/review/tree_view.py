@@ -9,7 +9,7 @@ from rulegen.engines.opening import open_source
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.files import FilePath, write_text
 from rulegen.learning.gathering import gather
-from rulegen.learning.options import COMPACT, split_options
+from rulegen.learning.options import COMPACT, RULE_OPTIONS, SPECS, split_options
 from rulegen.learning.summary import data_lines
 from rulegen.progress import stage
 from rulegen.review.drawings.document import as_json
@@ -19,8 +19,9 @@ from rulegen.review.drawings.svg import as_svg
 from rulegen.review.drawings.text import as_text
 from rulegen.trees.explanation import NodeExplanation
 from rulegen.trees.explanation import explain as explain_splits
-from rulegen.trees.fitting import fit_tree
+from rulegen.trees.fitting import grown_and_pruned
 from rulegen.trees.flattening import Described, describe
+from rulegen.trees.nodes import NONE
 from rulegen.trees.settings import ALGORITHMS
 
 
@@ -36,6 +37,7 @@ FORMATS = {
     "mermaid": Format(as_mermaid, (".mmd", ".mermaid")),
     "json": Format(as_json, (".json",)),
 }
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
 _MOST_LEAVES_PICTURED = 200  # in a notebook; a larger tree is shown as text
 
 
@@ -70,15 +72,18 @@ def tree(data: Any, target: str, *, explain: bool = False, **keywords: Any) -> T
             "compact learns a list of rules, not a tree. Use learn, or set --algorithm to one of: "
             f"{', '.join(ALGORITHMS)}."
         )
+    for name in RULE_OPTIONS:
+        if keywords.get(name) is not None:
+            raise RulegenError(f"{SPECS[name].flag} shapes rules, not a tree. Use it with learn.")
     options, reading = split_options(keywords | {"algorithm": algorithm})
     with open_source(data, **reading) as source:
         material = gather(data, source, target, options, budget=None)
     training, settings = material.training, options.tree_settings()
     with stage("Growing the tree"):
-        grown = fit_tree(training, settings)
-    explanations = explain_splits(grown, training, settings) if explain else {}
-    shares, tested = grown.importances().tolist(), sorted(set(grown.column.tolist()) - {-1})
-    described = describe(grown, training)
+        grown, pruned = grown_and_pruned(training, settings)
+    explanations = explain_splits(pruned, training, settings) if explain else {}
+    shares, tested = pruned.importances().tolist(), sorted(set(pruned.column.tolist()) - {NONE})
+    described = describe(pruned, training)
     return TreeView(
         target=training.target.name,
         labels=training.labels,
@@ -86,6 +91,7 @@ def tree(data: Any, target: str, *, explain: bool = False, **keywords: Any) -> T
         default=training.labels[described.default],
         algorithm=algorithm,
         criterion=settings.criterion,
+        grown_leaves=int((grown.branches == 0).sum()),
         importances={
             training.binned.columns[place].name: shares[place]
             for place in sorted(tested, key=lambda place: -shares[place])
@@ -98,6 +104,8 @@ def choose_format(name: str | None, path: FilePath | None = None) -> str:
     """Return the format that is named, else the one that the file's name suggests, else text."""
     if name is None:
         suffix = Path(path or "").suffix.lower()
+        if suffix in _PICTURES:
+            raise RulegenError(f"{path}: a tree cannot be drawn as {suffix}. Use .svg instead.")
         return next((name for name, each in FORMATS.items() if suffix in each.suffixes), "text")
     if name.lower() not in FORMATS:
         known = ", ".join(FORMATS)

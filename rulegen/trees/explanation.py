@@ -34,6 +34,7 @@ class Candidate:
     chosen: bool
     gain: float | None = None  # under gain ratio
     charge: float | None = None  # what gain ratio takes from the gain of a threshold
+    weighted_gini: float | None = None  # under gini: what is left in the branches
     p_value: float | None = None  # under chi-square
     note: str | None = None  # what else bears on the choice
 
@@ -72,7 +73,7 @@ def explain(tree: Tree, training: Training, settings: Settings) -> dict[int, Nod
             note = "raised from a branch by pruning"
             candidates = [replace(c, note=note) if c.chosen else c for c in candidates]
         shares = (part.weights / part.weights.sum()).tolist()
-        impurities = sum(map(information, shares)) + 0.0, 1 - sum(share**2 for share in shares)
+        impurities = sum(map(information, shares)) + 0.0, _gini(part.weights)
         explanations[node] = NodeExplanation(*impurities, tuple(candidates))
         column = tree.column[node]
         codes = grower.data.codes[column, members.rows]
@@ -81,6 +82,10 @@ def explain(tree: Tree, training: Training, settings: Settings) -> dict[int, Nod
             codes = np.where(codes == MISSING_BIN, homes, codes)
         stack += _children(tree, node, members, codes)
     return explanations
+
+
+def _gini(weights: Floats) -> float:
+    return float(1 - ((weights / weights.sum()) ** 2).sum())
 
 
 def _is_builders_choice(tree: Tree, node: int, grower: Grower, part: Part) -> bool:
@@ -162,6 +167,9 @@ def _scored(
 ) -> Candidate:
     """Turn a candidate's raw score into the figures that its criterion is known by."""
     gain, sizes = candidate.score, weights.sum(axis=1)
+    if settings.criterion == "gini":
+        left = sum(branch.sum() * _gini(branch) for branch in weights if branch.any())
+        return replace(candidate, weighted_gini=float(left / sizes.sum()))
     if settings.criterion == "chi-square":
         statistic = gain / weighed.known * weighed.rows
         freedom = (np.count_nonzero(sizes) - 1) * (np.count_nonzero(weights.sum(axis=0)) - 1)

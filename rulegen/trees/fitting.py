@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rulegen.trees.cost_complexity import prune_cost_complexity
+from rulegen.trees.criteria import TINY
 from rulegen.trees.growth import grow
 from rulegen.trees.pessimistic import prune_pessimistic
 from rulegen.trees.reduced_error import divide, prune_reduced_error
@@ -16,14 +17,18 @@ _EXTREME = 1e50  # weights are squared and summed, which must not overflow
 
 
 def fit_tree(training: Training, settings: Settings) -> Tree:
+    return grown_and_pruned(training, settings)[1]
+
+
+def grown_and_pruned(training: Training, settings: Settings) -> tuple[Tree, Tree]:
     growing, held_out = _divide(training, settings)
     tree = grow(growing, settings)
     if held_out is not None:
-        return prune_reduced_error(tree, held_out)
+        return tree, prune_reduced_error(tree, held_out)
     if settings.prune == "none" or len(tree) == 1:
-        return tree
+        return tree, tree
     prune = prune_pessimistic if settings.prune == "pessimistic" else prune_cost_complexity
-    return prune(tree, growing, settings)
+    return tree, prune(tree, growing, settings)
 
 
 def growing_rows(training: Training, settings: Settings) -> Training:
@@ -37,6 +42,10 @@ def _divide(training: Training, settings: Settings) -> tuple[Training, Training 
         training = replace(training, weights=weights)
     if weights is not None and not weights.all():
         training = training.take(np.flatnonzero(weights))  # or a fold might weigh nothing
+    if training.weights is not None:
+        # A branch is weighed by subtraction, in which a row this light would be rounded away.
+        least = TINY * training.weights.sum() / training.class_factors[training.classes]
+        training = replace(training, weights=np.maximum(training.weights, least))
     return (
         divide(training, settings.seed) if settings.prune == "reduced-error" else (training, None)
     )

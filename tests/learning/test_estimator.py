@@ -70,6 +70,9 @@ def test_probabilities_are_weighted_as_in_learning():
     model = RuleClassifier(weight="w").fit(X, y)
     assert model.predict_proba(X.iloc[[0, -1]]).tolist() == [[1, 0], [0.25, 0.75]]
     assert model.feature_importances_.tolist() == [1, 0]
+    unweighted = X[["x"]]
+    assert model.predict(unweighted).tolist() == ["a"] * 40 + ["b"] * 40
+    assert unweighted.columns.tolist() == ["x"]
 
 
 def test_importance_is_information_gain():

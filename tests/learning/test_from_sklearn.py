@@ -91,3 +91,8 @@ def test_a_tree_of_one_leaf_is_a_default():
 def test_what_is_not_one_classification_tree_is_refused(model, keywords, message):
     with pytest.raises(rulegen.RulegenError, match=message):
         rulegen.from_sklearn(model, **keywords)
+
+
+def test_simplified_rules_are_numbered_without_gaps():
+    model = DecisionTreeClassifier().fit([[0], [0], [1], [2]], list("aabc"))
+    assert [rule.name for rule in rulegen.from_sklearn(model).rules] == ["r1", "r2"]

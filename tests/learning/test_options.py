@@ -62,9 +62,11 @@ def test_a_misspelt_keyword_names_the_nearest():
 
 
 @pytest.mark.parametrize("command", ["learn", "tree"])
-def test_both_commands_and_the_estimator_have_every_option(cli, command):
+def test_both_commands_and_the_estimator_have_every_option_that_applies(cli, command):
     text = cli(command, "--help").out
-    assert all(spec.flag in text for spec in SPECS.values())
+    lacking = {spec.flag for spec in SPECS.values() if spec.flag not in text}
+    of_rules = {"--no-simplify", "--max-rules", "--max-conditions"}
+    assert lacking == (of_rules if command == "tree" else set())
     assert rulegen.RuleClassifier().get_params().keys() == SPECS.keys()
 
 

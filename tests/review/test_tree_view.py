@@ -48,6 +48,8 @@ def test_text_shows_branches_counts_error_and_importances(cli):
         (TENNIS, "--algorithm id3", "Entropy 0.9403, gini 0.4592"),
         (TENNIS, "--algorithm c45", "outlook 0.2467 0.1564 "),
         (TENNIS, "--algorithm id3 --criterion chi-square", "humidity 2.8000 0.0943 "),
+        (TENNIS, "--algorithm cart --prune none", '"overcast" 0.3571 0.1020 0:4 5:5 ← chosen'),
+        (CREDIT, "--algorithm cart --prune none", 'assets = "low" 0.2083 0.2604 2:0 1:5 ← chosen'),
         (CREDIT, "--algorithm c45 --min-leaf 1 --prune none", "income <= 50000 0.3476 0.3642 "),
         (
             CREDIT,
@@ -60,6 +62,13 @@ def test_explain_prints_the_textbooks_figures(cli, data, options, row):
     target = pd.read_csv(data).columns[-1]
     out = cli("tree", data, "--target", target, "--explain", *options.split()).out
     assert row in re.sub(" +", " ", out.split("\nAt ")[1])
+
+
+def test_a_tree_that_pruning_cut_back_says_so():
+    whole = rulegen.tree(TENNIS, "play", algorithm="cart", prune="none")
+    assert "pruned" not in str(whole)
+    pruned = str(rulegen.tree(TENNIS, "play", algorithm="cart"))
+    assert f"1 leaf, depth 0, pruned from {whole.leaves} leaves (--prune none keeps" in pruned
 
 
 @pytest.mark.parametrize("algorithm", ["id3", "c45", "cart"])
@@ -147,11 +156,15 @@ def test_the_format_follows_the_files_name_unless_given(cli, tmp_path):
     ("arguments", "message"),
     [
         ("--algorithm compact", "a list of rules, not a tree"),
-        ("--max-rules 3", "--max-rules does not apply to the c45"),
+        ("--max-rules 3", "--max-rules shapes rules, not a tree"),
+        ("--no-simplify", "--no-simplify shapes rules, not a tree"),
+        ("-o tree.png", "cannot be drawn as .png. Use .svg"),
+        (f"--min-leaf {10**400}", "--min-leaf must be at most 1e+100"),
         ("--format png", "must be one of: text, svg"),
     ],
 )
-def test_refusals(cli, arguments, message):
+def test_refusals(cli, monkeypatch, tmp_path, arguments, message):
+    monkeypatch.chdir(tmp_path)
     code, out, err = cli("tree", TENNIS, "--target", "play", *arguments.split())
     assert (code, out) == (2, "")
     assert message in err

@@ -177,3 +177,13 @@ def test_pruning_spares_a_split_that_only_costs_justify(prune):
         for costs in (None, [[0, 1], [10, 0]])
     ]
     assert sizes == [1, 3]
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_rows_far_lighter_than_the_rest_still_get_finite_scores(algorithm):
+    training = noisy(0, 60, missing=0.1, weights=np.tile([1e-9, 1e9, 1e-9], 20))
+    settings = settings_of(algorithm, prune="none")
+    explained = explain(fit_tree(training, settings), training, settings).values()
+    scores = [each.score for node in explained for each in node.candidates]
+    assert scores
+    assert np.isfinite(scores).all()

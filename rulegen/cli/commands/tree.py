@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from rulegen.cli.data_options import Data, ReadingOptions, reads_data
-from rulegen.cli.learning_options import LearningOptions, Target, learns
+from rulegen.cli.learning_options import LearningOptions, Target, grows_a_tree
 from rulegen.cli.output import Output, refuse_overwriting, say, showing_progress, write_result
 
 Format = Annotated[
@@ -20,7 +20,7 @@ Explain = Annotated[
 
 
 @reads_data
-@learns
+@grows_a_tree
 def command(
     data: Data,
     target: Target,

@@ -17,6 +17,7 @@ def as_json(tree: Outline) -> str:
         "algorithm": tree.algorithm,
         "criterion": tree.criterion,
         "leaves": tree.leaves,
+        "grown_leaves": tree.grown_leaves,
         "depth": tree.depth,
         "leaf_error": tree.leaf_error,
         "importances": tree.importances,

@@ -31,6 +31,7 @@ class Outline:
     default: Label  # for a row that fits no branch
     algorithm: str
     criterion: str
+    grown_leaves: int  # before pruning
     importances: dict[str, float]  # largest first; only the columns that the tree tests
 
     @property
@@ -100,6 +101,8 @@ def box_lines(tree: Outline, node: Node) -> list[str]:
 
 def summary(tree: Outline, width: int = 100) -> list[str]:
     size = f"{tree.leaves:,} {'leaf' if tree.leaves == 1 else 'leaves'}, depth {tree.depth}"
+    if tree.grown_leaves > tree.leaves:
+        size += f", pruned from {tree.grown_leaves:,} leaves (--prune none keeps them)"
     lines = [
         f"{tree.algorithm} by {tree.criterion}: {size}",
         f"Weighted leaf error, on the training rows: {tree.leaf_error:.1%}",

@@ -21,8 +21,7 @@ def as_text(tree: Outline) -> str:
     blocks = [list(_branches(tree)), summary(tree)]
     tables = [_explanation(tree, node, node.explanation) for node in tree.nodes if node.explanation]
     if tables:
-        classes = ":".join(map(label_text, tree.labels))
-        blocks += [[f"Candidate splits. The rows of each branch are given as {classes}."], *tables]
+        blocks += [_legend(tree), *tables]
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
@@ -39,12 +38,24 @@ def _branches(tree: Outline) -> Iterator[str]:
         yield f"{start}{heading(tree, node)}{decision}  ({counts_text(tree, node)})"
 
 
+def _legend(tree: Outline) -> list[str]:
+    classes = ":".join(map(label_text, tree.labels))
+    lines = [f"Candidate splits. The rows of each branch are given as {classes}."]
+    explained = (node.explanation for node in tree.nodes if node.explanation)
+    if any(each.charge for node in explained for each in node.candidates):
+        lines.append("A threshold's gain is first charged log2(candidate thresholds) / rows.")
+    return lines
+
+
 def _explanation(tree: Outline, node: Node, explanation: NodeExplanation) -> list[str]:
     candidates = explanation.candidates
+    # Beside the gini that is left, the bare name would not tell that the score is its reduction.
+    score = "gini reduction" if tree.criterion == "gini" else tree.criterion
     columns = {
         "split": [split_text(each) for each in candidates],
         "gain": [_figure(each.gain) for each in candidates],
-        tree.criterion: [_figure(each.score) for each in candidates],  # may replace the gain
+        "weighted gini": [_figure(each.weighted_gini) for each in candidates],
+        score: [_figure(each.score) for each in candidates],  # may replace the gain
         "p-value": [_figure(each.p_value) for each in candidates],
         "branches": [_branch_weights(each) for each in candidates],
         "": [", ".join(filter(None, ["← chosen" * each.chosen, each.note])) for each in candidates],
