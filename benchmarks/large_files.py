@@ -1,26 +1,36 @@
-"""Time and peak memory of learn, evaluate and predict on a Parquet file larger than memory.
+"""Time and peak memory of learn, evaluate and predict on a large Parquet file, against targets.
 
 python -m benchmarks.large_files [--rows N] [--folder PATH]
 
-The full size needs about 9 GB of disk. A file that is already in the folder is used again.
+The full size needs 8 GB of disk. A file that is already in the folder is used again.
 """
 
 import argparse
 import os
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet
 
 import rulegen
 from benchmarks.tables import synthetic
-from benchmarks.timing import best_time, print_table, process_cost
+from benchmarks.timing import Cost, print_table, process_cost
+from rulegen.rules.model import RuleSet
+from rulegen.scoring.evaluation import ClassFigures
 
 PART_ROWS = 500_000
+UNSEEN_ROWS = 1_000_000
+WARMING_ROWS = 100_000
 ONE_IN_10_000 = 3.719  # standard deviations
 RUN_IN_DUCKDB = "import sys, duckdb; duckdb.sql(sys.argv[1]).fetchall()"
+LEARNING = {
+    "sampled": [],
+    "reseeded": ["--seed", "1"],
+    "balanced": ["--balanced"],
+    "all": ["--sample", "all"],
+}
 
 
 def part(rows, seed):
@@ -43,57 +53,78 @@ def command(*arguments):
     return process_cost("-m", "rulegen", *arguments, repeats=1)
 
 
-def learning_rows(data, folder, choices):
-    unseen = part(2 * PART_ROWS, seed=0)
-    for name, options in choices.items():
-        path = folder / f"{name}.rules"
-        cost = command("learn", data, "--target", "label", "-o", path, *options)
-        rules = rulegen.load(path)
-        evaluation = rulegen.evaluate(rules, unseen)
-        recall = next(figures.recall for figures in evaluation.classes if figures.label == "rare")
-        figures = rules.size.rules, f"{evaluation.accuracy:.2%}", f"{recall:.0%}"
-        yield " ".join(["learn", *options]), *cost, *figures
+class Learned(NamedTuple):
+    cost: Cost
+    rules: RuleSet
+    accuracy: float
+    rare: ClassFigures
 
 
-def scoring_rows(data, rule_file):
+def learn(data, path, options, unseen):
+    cost = command("learn", data, "--target", "label", "-o", path, *options)
+    rules = rulegen.load(path)
+    evaluation = rulegen.evaluate(rules, unseen)
+    rare = next(figures for figures in evaluation.classes if figures.label == "rare")
+    return Learned(cost, rules, evaluation.accuracy, rare)
+
+
+def learning_rows(data, folder, learned):
+    """Fill in `learned`. Another seed shows how much of a difference is chance."""
+    unseen = part(UNSEEN_ROWS, seed=0)
+    for name, options in LEARNING.items():
+        learned[name] = each = learn(data, folder / f"{name}.rules", options, unseen)
+        size, rare = each.rules.size, each.rare
+        found = f"{rare.recall:.0%}", f"{rare.precision:.0%}" if rare.recall else ""
+        yield " ".join(["learn", *options]), *each.cost, *size, f"{each.accuracy:.2%}", *found
+
+
+def scoring_costs(data, rule_file):
     rules = rulegen.load(rule_file)
     # Sums, since the least and greatest values are in the file's footer.
-    sums = ", ".join(f"sum({column.name})" for column in rules.tested_columns)
-    scan = f"SELECT {sums}, sum(strlen(label)) FROM '{data}'"
-    reading = process_cost("-c", RUN_IN_DUCKDB, scan)
-    evaluating = process_cost("-m", "rulegen", "evaluate", rule_file, data)
-    yield "DuckDB reads the tested columns, as a process", *reading, ""
-    yield "rulegen evaluate", *evaluating, evaluating.seconds / reading.seconds
-    theirs = best_time(lambda: duckdb.connect().sql(scan).fetchall())
-    ours = best_time(lambda: rulegen.evaluate(rules, data))
-    yield "DuckDB reads the tested columns, as a call", theirs, "", ""
-    yield "rulegen.evaluate()", ours, "", ours / theirs
-    yield "rulegen predict", *command("predict", rule_file, data, "-o", os.devnull), ""
+    sums = "".join(f"sum({column.name}), " for column in rules.tested_columns)
+    scan = f"SELECT {sums}sum(strlen(label)) FROM '{data}'"
+    return {
+        f"DuckDB reads {len(rules.tested_columns)} tested columns and the label": process_cost(
+            "-c", RUN_IN_DUCKDB, scan
+        ),
+        "evaluate": process_cost("-m", "rulegen", "evaluate", rule_file, data),
+        "predict": command("predict", rule_file, data, "-o", os.devnull),
+    }
+
+
+def verdicts(learned, reading, evaluating, predicting):
+    peaks = {"learn": learned["sampled"].cost, "evaluate": evaluating, "predict": predicting}
+    for name, cost in peaks.items():
+        yield f"{name} peaks under 2,000 MB", f"{cost.megabytes:,.0f} MB", cost.megabytes < 2000
+    gap = 100 * (learned["sampled"].accuracy - learned["all"].accuracy)
+    yield "accuracy within 0.1 points of --sample all", f"{gap:+.2f} points", abs(gap) <= 0.1
+    ratio = evaluating.seconds / reading.seconds
+    yield "evaluate within twice DuckDB's time", f"{ratio:.2f} times", ratio <= 2
+    recall = learned["balanced"].rare.recall
+    yield "1 row in 10,000 gets its rule under --balanced", f"{recall:.0%} recall", recall > 0.9
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=50_000_000)
     parser.add_argument("--folder", type=Path, help="where to keep the table and the rules")
-    parser.add_argument("--sample", help="a row budget in place of the default one")
     options = parser.parse_args()
-    sample = ["--sample", options.sample] if options.sample else []
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.folder or Path(scratch)
         data = folder / f"rows_{options.rows}.parquet"
         if not data.exists():
             write_table(data, options.rows)
-        print(f"{options.rows:,} rows of 20 columns. Targets: under 2,000 MB, accuracy within 0.1")
-        print("points of --sample all, and evaluate within twice DuckDB's time.\n")
-        learning = ["command", "seconds", "MB", "rules", "accuracy, unseen rows", "rare recall"]
-        choices = {
-            "sampled": sample,
-            "balanced": [*sample, "--balanced"],
-            "all": ["--sample", "all"],
-        }
-        print_table(learning, learning_rows(data, folder, choices))
-        scoring = ["work", "seconds", "MB", "times DuckDB's"]
-        print_table(scoring, scoring_rows(data, folder / "sampled.rules"))
+        rulegen.learn(part(WARMING_ROWS, 0), "label")  # so that no command pays for compiling
+        print(f"{options.rows:,} rows of 20 number columns. Rules are tested on other rows.\n")
+        learned = {}
+        figures = ["rules", "conditions", "accuracy", "rare recall", "rare precision"]
+        print_table(["command", "seconds", "MB", *figures], learning_rows(data, folder, learned))
+        costs = scoring_costs(data, folder / "sampled.rules")
+        print_table(["command", "seconds", "MB"], ((name, *cost) for name, cost in costs.items()))
+    results = verdicts(learned, *costs.values())
+    print_table(
+        ["target", "measured", "met"], ((*row, "yes" if met else "no") for *row, met in results)
+    )
 
 
 if __name__ == "__main__":

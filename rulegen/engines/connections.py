@@ -27,7 +27,8 @@ def connect(url: str) -> closing[Engine]:
     if extra is None:
         raise RulegenError(
             f"cannot read from {address.kind}:// addresses. A database URL starts with "
-            "duckdb://, sqlite://, postgresql:// or mysql://."
+            "duckdb://, sqlite://, postgresql:// or mysql://. For remote files, give duckdb:// "
+            "and a --query that names them."
         )
     in_memory = extra == "duckdb" and address.path in ("", ":memory:")  # for a query on files
     if address.kind in ("duckdb", "sqlite") and not in_memory and not os.path.isfile(address.path):

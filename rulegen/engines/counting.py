@@ -8,7 +8,6 @@ from rulegen.data.limits import MAX_CLASSES
 from rulegen.data.notes import shown
 from rulegen.data.source import Source, Types
 from rulegen.data.table import Table
-from rulegen.engines.embedded import embedded
 from rulegen.engines.engine import LostConnection, QueryError
 from rulegen.engines.engine_source import EngineSource
 from rulegen.errors import RulegenError
@@ -32,8 +31,7 @@ def tally_source(rule_sets: Sequence[RuleSet], source: Source, target: Column | 
             )
     source.resolve(types)
     with stage(f"Counting the rows of {source.name}"):
-        with embedded(source) as scanned:
-            tally = _in_engine(rule_sets, scanned, columns, target)
+        tally = _in_engine(rule_sets, source, columns, target)
         if tally is None:
             return _in_batches(rule_sets, source, columns, target)
     if target:

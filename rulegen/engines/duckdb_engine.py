@@ -37,7 +37,7 @@ class DuckDB(Engine):
         "FROM information_schema.tables"
     )
 
-    def __init__(self, name: str, path: str | None = None) -> None:
+    def __init__(self, name: str, path: str | None) -> None:
         self.name = name
         try:
             self._database = duckdb.connect(path or ":memory:", read_only=path is not None)

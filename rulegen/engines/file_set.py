@@ -23,7 +23,7 @@ class FileSet(Source):
     def __init__(self, given: str | os.PathLike[str], paths: list[str], reading: Reading) -> None:
         if not paths:
             raise RulegenError(f"{given}: no such file, and none matches it as a pattern.")
-        self.paths = paths
+        self._paths = paths
         first = open_local(paths[0], reading)
         names = dict.fromkeys([*first.column_names, *_partition(paths[0])])
         super().__init__(Path(given).name or Path(given).resolve().name, list(names), reading)
@@ -33,7 +33,7 @@ class FileSet(Source):
 
     def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         row = 0
-        for path in self.paths:
+        for path in self._paths:
             self._first_row_of[path] = row
             file = open_local(path, self.reading)
             partition = _partition(path)
