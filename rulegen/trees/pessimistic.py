@@ -45,6 +45,8 @@ class _Ledger(NamedTuple):
 
 def prune_pessimistic(tree: Tree, training: Training, settings: Settings) -> Tree:
     data, members = splitting_rows(training), root_members(training, settings)
+    # Rows are visited singly and in no order, so each row's bins had better lie together.
+    data = data._replace(codes=data.codes.T.copy())
     room = 8 if len(members.shares) else 2
     while (ledger := _try_pruning(tree, data, members, room)) is None:
         room *= 4
@@ -148,7 +150,7 @@ def _pour(data: Rows, ledger: _Ledger, top: int, row: int, share: float, used: i
             errors[at] = math.nan
         node = nodes[at]
         if node.column != NONE:
-            code = signed(data.codes[node.column, row])
+            code = signed(data.codes[row, node.column])
             if code == MISSING_BIN and is_shared:
                 branch = sole_branch(nodes, node, row, share)
             else:
