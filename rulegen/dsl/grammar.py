@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
+from importlib.util import cache_from_source
 from typing import Any
 
 from lark import Lark
@@ -24,7 +25,16 @@ UNKNOWN = "UNKNOWN"  # a character that starts no token
 def _lark() -> Lark:
     grammar = (files("rulegen.grammars") / "rules.lark").read_text(encoding="utf-8")
     builder: Any = StatementBuilder
-    return Lark(grammar, parser="lalr", lexer="basic", keep_all_tokens=True, transformer=builder)
+    # Building the tables takes longer than reading most files, so they are kept like bytecode.
+    tables = cache_from_source(__file__) + ".lark"
+    return Lark(
+        grammar,
+        parser="lalr",
+        lexer="basic",
+        keep_all_tokens=True,
+        transformer=builder,
+        cache=tables,
+    )
 
 
 @cache
