@@ -39,6 +39,7 @@ class Dialect:
     """
 
     name: str
+    other_names: tuple[str, ...] = ()
     title: str
     executed: bool = True  # by rulegen's tests
 

@@ -19,7 +19,7 @@ _HAS_OFFSET = "':.*[-+]'"
 
 # Where there is no function that raises, a cast fails and quotes the message.
 _FAILING_CAST = (
-    "WHEN CAST(CASE WHEN {test} THEN CONCAT({message}, {text}) END AS INT) = 0 THEN NULL"
+    "WHEN CAST(CASE WHEN {test}\nTHEN CONCAT({message}, {text}) END AS INT) = 0 THEN NULL"
 )
 
 SQLITE = Dialect(
@@ -33,8 +33,10 @@ SQLITE = Dialect(
     date_literal="'{}'",
     trimmed="trim({c})",
     number="CASE WHEN {c} = CAST({c} AS NUMERIC) THEN CAST({c} AS REAL) END",
-    day=f"CASE WHEN {_ISO} THEN date({{text}}) END",
-    stop="WHEN {test} THEN json_extract('0', {message} || {c})",
+    # date() alone would take February 30.
+    day="CASE WHEN date(substr({text}, 1, 10), '+0 days') = substr({text}, 1, 10)\n"
+    "THEN date(upper({text})) END",
+    stop="WHEN {test}\nTHEN json_extract('0', {message} || {c})",
     shape="json_each",
     hides_duplicate_names=True,
     fence="LIMIT -1 OFFSET 0",
@@ -53,11 +55,12 @@ DUCKDB = Dialect(
     number="TRY_CAST({c} AS DOUBLE)",
     without_nan="NULLIF({0}, 'NaN')",
     day="CASE WHEN typeof({c}) IN ('DATE', 'TIMESTAMP') THEN TRY_CAST({c} AS DATE)\n"
-    f"WHEN regexp_matches({{text}}, {_HAS_OFFSET})\n"
-    "THEN timezone('UTC', TRY_CAST({text} AS TIMESTAMPTZ))::DATE\n"
-    f"WHEN {_ISO} THEN TRY_CAST({{text}} AS DATE) END",
+    "WHEN typeof({c}) = 'TIMESTAMP WITH TIME ZONE' "
+    f"OR regexp_matches({{text}}, {_HAS_OFFSET})\n"
+    "THEN timezone('UTC', TRY_CAST(upper({text}) AS TIMESTAMPTZ))::DATE\n"
+    f"WHEN {_ISO} THEN TRY_CAST(upper({{text}}) AS DATE) END",
     boolean="CASE WHEN typeof({c}) = 'BOOLEAN' THEN {c}::INT\n{words} END",
-    stop="WHEN {test} THEN error({message} || {text})",
+    stop="WHEN {test}\nTHEN error({message} || {text})",
     not_surely_a_number="NOT can_cast_implicitly({c}, 0e0)",
     exclude="EXCLUDE",
     indexes_lists=True,
@@ -66,6 +69,7 @@ DUCKDB = Dialect(
 
 POSTGRES = Dialect(
     name="postgres",
+    other_names=("postgresql",),
     title="PostgreSQL",
     quote_text=postgres_text,
     case_sensitive_names=True,
@@ -75,8 +79,8 @@ POSTGRES = Dialect(
     exact_when_repeated="CASE WHEN {c}::text COLLATE \"C\" LIKE ' %' THEN {text} "
     "ELSE {c}::text END::bpchar",
     # Unlike pg_typeof, this test for a text column is settled once, by the planner.
-    number="CASE WHEN (CASE WHEN FALSE THEN {c} ELSE '00' END)::text = '00'\n"
-    "AND {word} IN ({marks}) THEN NULL ELSE {c}::float8 END",
+    number="CASE WHEN length((CASE WHEN FALSE THEN {c} ELSE '00' END)::text) = 2\n"
+    "AND {word} IN ({marks})\nTHEN NULL ELSE {c}::float8 END",
     without_nan="NULLIF({0}, 'NaN')",
     day="CASE WHEN pg_typeof({c}) IN ('date'::regtype, 'timestamp'::regtype) THEN {c}::date\n"
     f"WHEN pg_typeof({{c}}) = 'timestamptz'::regtype OR {{text}} ~ {_HAS_OFFSET}\n"
@@ -87,11 +91,12 @@ POSTGRES = Dialect(
     shape="lateral",
     fence="OFFSET 0",
     limits=Limits(columns=1600, name_bytes=63),
-    caveats=("A test for '00' asks whether a column is stored as text: a number type makes it 0.",),
+    caveats=("'00' tells whether a column is stored as text: a number type shortens it to 0.",),
 )
 
 MYSQL = Dialect(
     name="mysql",
+    other_names=("mariadb",),
     title="MySQL and MariaDB",
     quote_name=doubling("`", "`"),
     quote_text=mysql_text,
@@ -102,16 +107,18 @@ MYSQL = Dialect(
     "THEN CAST({text} AS DOUBLE) END",
     # MariaDB reads no offsets, and CONVERT_TZ ignores years before 1970.
     day=f"CASE WHEN {{text}} REGEXP {_HAS_OFFSET}\n"
-    "THEN DATE(CAST(LEFT({text}, 16) AS DATETIME) - INTERVAL INSERT(RPAD(REPLACE("
+    "THEN DATE(CAST(UPPER(LEFT({text}, 16)) AS DATETIME) - INTERVAL INSERT(RPAD(REPLACE("
     "REGEXP_SUBSTR(SUBSTR({text}, 17), '[-+].*'), ':', ''), 5, '0'), 4, 0, ':') HOUR_MINUTE)\n"
     f"WHEN {_ISO} AND {{text}} NOT LIKE '%-00%' THEN CAST(LEFT({{text}}, 10) AS DATE) END",
     boolean="CASE {words}\nWHEN CHARSET({c}) = 'binary' AND {c} IN (0, 1) THEN {c} + 0 END",
     # Nothing raises on request, but an overflow quotes its expression. A zero date is missing.
-    stop="WHEN IF({test} AND {text} NOT LIKE '0000-00-00%', "
+    stop="WHEN IF({test}\nAND {text} NOT LIKE '0000-00-00%',\n"
     "EXP(999 + LENGTH(CONCAT({message}, {text}))), 0) THEN NULL",
     shape="json_table",
     caveats=("A TIMESTAMP column follows the connection's time zone: use time_zone = '+00:00'.",),
 )
+
+_SPARK_UTC_DAY = "date_from_unix_date(int(floor(unix_seconds(try_cast({} AS TIMESTAMP)) / 86400)))"
 
 SPARK = Dialect(
     name="spark",
@@ -121,10 +128,10 @@ SPARK = Dialect(
     trimmed="trim(CAST({c} AS STRING))",
     number="try_cast({c} AS DOUBLE)",
     without_nan="nanvl({0}, NULL)",
-    day=f"CASE WHEN typeof({{c}}) = 'timestamp' OR {{text}} RLIKE {_HAS_OFFSET}\n"
-    "THEN date_from_unix_date(int(floor(unix_seconds(try_cast({c} AS TIMESTAMP)) / 86400)))\n"
-    f"WHEN {_ISO} THEN try_cast({{c}} AS DATE) END",
-    stop="WHEN {test} THEN raise_error({message} || {text})",
+    day=f"CASE WHEN typeof({{c}}) = 'timestamp' THEN {_SPARK_UTC_DAY.format('{c}')}\n"
+    f"WHEN {{text}} RLIKE {_HAS_OFFSET} THEN {_SPARK_UTC_DAY.format('upper({text})')}\n"
+    f"WHEN {_ISO} THEN try_cast(upper({{text}}) AS DATE) END",
+    stop="WHEN {test}\nTHEN raise_error({message} || {text})",
     limits=Limits(rules=1000, conditions_in_a_rule=400),
 )
 
@@ -143,14 +150,15 @@ CLICKHOUSE = Dialect(
     without_nan="if(isNaN({0}), NULL, {0})",
     day="toDate32(CASE WHEN toTypeName({c}) LIKE '%DateTime%''%'\n"
     "THEN CAST({c} AS Nullable(DateTime64(6, 'UTC')))\n"
-    f"WHEN {_ISO} THEN parseDateTime64BestEffortOrNull({{text}}, 6, 'UTC') END)",
-    stop="WHEN throwIf(ifNull({c} IS NOT NULL AND {test}, 0), {message}) THEN NULL",
+    f"WHEN {_ISO} THEN parseDateTime64BestEffortOrNull(upper({{text}}), 6, 'UTC') END)",
+    stop="WHEN throwIf(ifNull({c} IS NOT NULL AND {test}, 0),\n{message}) THEN NULL",
     null_passes_not_in=True,  # under transform_null_in
     limits=Limits(statement_bytes=262_144),
 )
 
 SQLSERVER = Dialect(
     name="sqlserver",
+    other_names=("mssql", "tsql"),
     title="SQL Server",
     executed=False,
     quote_name=doubling("[", "]"),
@@ -181,7 +189,7 @@ BIGQUERY = Dialect(
     number="SAFE_CAST({c} AS FLOAT64)",
     without_nan="IF(IS_NAN({0}), NULL, {0})",
     day="DATE(SAFE_CAST({text} AS TIMESTAMP), 'UTC')",
-    stop="WHEN {test} THEN ERROR({message} || {text})",
+    stop="WHEN {test}\nTHEN ERROR({message} || {text})",
     limits=Limits(statement_bytes=1_024_000),
 )
 
@@ -196,26 +204,20 @@ SNOWFLAKE = Dialect(
     # TRY_CAST takes only text, and a float loses digits as text. NaN is among the marks.
     number="CAST(CASE WHEN {word} NOT IN ({marks}) THEN {c} END AS DOUBLE)",
     day=f"CASE WHEN REGEXP_INSTR({{text}}, {_HAS_OFFSET}) > 0\n"
-    "THEN CAST(CONVERT_TIMEZONE('UTC', TRY_TO_TIMESTAMP_TZ({text})) AS DATE)\n"
+    "THEN CAST(CONVERT_TIMEZONE('UTC', TRY_TO_TIMESTAMP_TZ(UPPER({text}))) AS DATE)\n"
     f"WHEN {_ISO} THEN TRY_TO_DATE(LEFT({{text}}, 10)) END",
     stop=_FAILING_CAST,
     raises_itself=("number",),
     exclude="EXCLUDE",
 )
 
-DIALECTS = {
-    dialect.name: dialect
-    for dialect in (
-        *(SQLITE, DUCKDB, POSTGRES, MYSQL, SPARK, CLICKHOUSE),
-        *(SQLSERVER, BIGQUERY, SNOWFLAKE),
-    )
-}
-_OTHER_NAMES = {"postgresql": POSTGRES, "mariadb": MYSQL, "mssql": SQLSERVER, "tsql": SQLSERVER}
+DIALECTS = {each.name: each for each in list(globals().values()) if isinstance(each, Dialect)}
 
 
 def dialect_named(name: str) -> Dialect:
-    if found := (DIALECTS | _OTHER_NAMES).get(name.lower()):
-        return found
+    for dialect in DIALECTS.values():
+        if name.lower() in (dialect.name, *dialect.other_names):
+            return dialect
     raise RulegenError(
         f"unknown dialect {name!r}.{did_you_mean(name, DIALECTS)} "
         f"The dialects are {', '.join(DIALECTS)}."

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from rulegen.errors import RulegenError
 from rulegen.rules.model import RuleSet
+from rulegen.rules.printing import format_value
 from rulegen.targets.dialect import Dialect
 from rulegen.targets.dialects import DIALECTS, dialect_named
 from rulegen.targets.options import Options, require_distinct
-from rulegen.targets.rendering import file_comments, render, variable_names
+from rulegen.targets.rendering import comment, file_comments, render, variable_names
 from rulegen.targets.sql_expressions import first_match, guarded, needs_nulls, require_at_most
 
 _PLACE = "rule_number"
@@ -49,7 +50,10 @@ def generate(rules: RuleSet, options: Options) -> str:
 
 def bare_case(rules: RuleSet, dialect: Dialect, options: Options) -> str:
     cells = _cells(_inputs(rules, dialect, options), dialect, "")
-    case = first_match(rules, dialect, _labels(rules, dialect), cells)
+    labels = _labels(rules, dialect)
+    if type := _label_type(rules, dialect):
+        labels = [f"CAST({label} AS {type})" for label in labels]
+    case = first_match(rules, dialect, labels, cells)
     return render("sql/expression.sql.j2", case=case, header=_header(rules, dialect))
 
 
@@ -76,12 +80,15 @@ def scoring_query(rules: RuleSet, dialect: Dialect, relation: str, options: Opti
     readings = []
     for column in rules.tested_columns:
         cell, nulls = cells[column.name], column.name in with_nulls
-        expression = guarded(column, dialect, cell, nulls=nulls, line_break="\n        ")
+        expression = guarded(column, dialect, cell, nulls=nulls, in_lines=True)
         readings.append(Reading(aliases[column.name], column.type, expression))
     case = first_match(
         rules,
         dialect,
-        [str(number) for number, _ in enumerate(rules.all_rules, 1)],
+        [
+            f"{number} -- {comment(format_value(rule.label))}"
+            for number, rule in enumerate(rules.all_rules, 1)
+        ],
         _cells(inputs, dialect, "v.") if nested else cells,
         {column: f"v.{alias}" for column, alias in aliases.items()},
     )
@@ -120,14 +127,16 @@ def _header(rules: RuleSet, dialect: Dialect) -> list[str]:
     return [*file_comments(rules), f"Dialect: {dialect.title}", *warning, *dialect.caveats]
 
 
-def _has_real_labels(rules: RuleSet) -> bool:
+def _label_type(rules: RuleSet, dialect: Dialect) -> str | None:
+    """Return the type to cast labels to, if some are not whole: a literal may be a decimal."""
     numbers = [rule.label for rule in rules.all_rules if not isinstance(rule.label, str)]
-    return any(isinstance(label, float) or abs(label) > _LARGEST_INTEGER for label in numbers)
+    real = any(isinstance(label, float) or abs(label) > _LARGEST_INTEGER for label in numbers)
+    return dialect.double if real else None
 
 
 def _labels(rules: RuleSet, dialect: Dialect) -> list[str]:
     """Return literals of one type, as a CASE needs."""
-    real = _has_real_labels(rules)
+    real = _label_type(rules, dialect)
 
     def literal(label: str | float) -> str:
         if isinstance(label, str):
@@ -145,9 +154,7 @@ def _outputs(rules: RuleSet, dialect: Dialect, options: Options) -> list[Output]
     )
     shares = [rule.confidence for rule in rules.all_rules]
     return [
-        Output(
-            prediction, _labels(rules, dialect), dialect.double if _has_real_labels(rules) else None
-        ),
+        Output(prediction, _labels(rules, dialect), _label_type(rules, dialect)),
         Output(
             confidence, ["NULL" if s is None else dialect.real(s) for s in shares], dialect.double
         ),

@@ -11,6 +11,8 @@ from rulegen.rules.values import FALSE_WORDS, MISSING_MARKS, TRUE_WORDS
 from rulegen.targets.dialect import Dialect
 from rulegen.targets.rendering import bound_tests, comment, rule_comments
 
+_LINE_BREAK = "\n        "
+
 
 class Branch(NamedTuple):
     comments: list[str]
@@ -25,13 +27,13 @@ class Case(NamedTuple):
 
 
 def guarded(
-    column: Column, dialect: Dialect, cell: str, *, nulls: bool = True, line_break: str = " "
+    column: Column, dialect: Dialect, cell: str, *, nulls: bool = True, in_lines: bool = False
 ) -> str:
     """Return `cell` as rules see it: exact trimmed text, a double, a day, or 1 or 0.
 
     A missing value is NULL. Without `nulls`, NaN and blank text may be left as they are.
     """
-    fill = _filler(dialect, cell, line_break)
+    fill = _filler(dialect, cell, _LINE_BREAK if in_lines else " ")
     if column.type == "text":
         return dialect.without_blank.format(fill(dialect.exact)) if nulls else fill(dialect.exact)
     if column.type == "number":
@@ -101,8 +103,8 @@ def _filler(dialect: Dialect, cell: str, line_break: str) -> Callable[..., str]:
 
 
 def _stop(column: Column, dialect: Dialect, cell: str, value: str) -> str:
-    fill = _filler(dialect, cell, " ")
-    test = f"{value} IS NULL AND " + fill("{word} NOT IN ({marks})")
+    fill = _filler(dialect, cell, _LINE_BREAK)
+    test = f"{value} IS NULL" + fill("\nAND {word} NOT IN ({marks})")
     if column.type == "number" and dialect.not_surely_a_number:
         test = f"{fill(dialect.not_surely_a_number)} AND {test}"
     message = dialect.text(f"column {column.name}: not a {column.type}: ")

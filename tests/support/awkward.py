@@ -46,6 +46,8 @@ SPELLED = {
         "2024-01-31 23:59:59.999": JANUARY_31,
         "2024-01-31T23:30": JANUARY_31,
         "2024-01-31T23:30:00Z": JANUARY_31,
+        "2024-01-31t23:30:00z": JANUARY_31,
+        "2024-01-31t23:30:00-02:00": FEBRUARY_1,
         "2024-02-01 00:30:00": FEBRUARY_1,
         "2024-01-31T23:30:00-02:00": FEBRUARY_1,
         "2024-02-01T05:00:00.5+05:30": JANUARY_31,
@@ -57,7 +59,11 @@ SPELLED = {
 }
 INFINITIES = {"inf": math.inf, "-Infinity": -math.inf}
 SHORT_OFFSETS = {"2024-01-31 23:30:00-02": FEBRUARY_1, "2024-02-01T05:00:00+0530": JANUARY_31}
-UNREADABLE = {"number": ["1,200", "12abc"], "date": ["03/04/2024", "now"], "boolean": ["yes", "2"]}
+UNREADABLE = {
+    "number": ["1,200", "12abc"],
+    "date": ["03/04/2024", "now", "2024-02-30"],
+    "boolean": ["yes", "2"],
+}
 
 
 def rule_set(columns, rules, default="other", target_type="text"):

@@ -42,6 +42,7 @@ CODES = {"7": "7"}
 DAYS = {f"{day}": day for day in (date(1959, 12, 31), date(1960, 1, 1), JANUARY_31, FEBRUARY_1)}
 MOMENTS = {"2024-01-31 23:59:59": JANUARY_31, "2024-02-01 00:00:01": FEBRUARY_1}
 ZONED = {"2024-01-31 23:30:00-02:00": FEBRUARY_1, "2024-02-01 08:00:00+09:00": JANUARY_31}
+ENDLESS = {"infinity": date.max, "-infinity": date.min}
 BITS, TRUTHS = {"1": True, "0": False}, {"true": True, "false": False}
 
 TEXT = {"spark": "STRING", "clickhouse": "Nullable(String)"}
@@ -70,7 +71,7 @@ STORAGE = {
         ("date", "DATE", DAYS),
         ("date", "TIMESTAMP", MOMENTS),
         ("date", "TIMESTAMP_NS", MOMENTS),
-        ("date", "TIMESTAMPTZ", ZONED),
+        ("date", "TIMESTAMPTZ", ZONED | ENDLESS),
         ("boolean", "BOOLEAN", TRUTHS),
         ("boolean", "TINYINT", BITS),
     ],
@@ -287,6 +288,8 @@ def test_labels_keep_their_value_and_type(engine, people, target_type, pair):
     ]
     assert found == [pair[1], pair[0], pair[1]]
     has_booleans = engine.name not in ("sqlite", "mysql")
+    [bare_labels] = bare(engine, [by_age("age", pair, target_type)], "people")
+    assert repr(bare_labels) == repr(found)
     assert type(found[1]) is (int if pair[0] is True and not has_booleans else type(pair[0]))
 
 
@@ -324,11 +327,19 @@ def test_unreadable_text_is_an_error(engine, kind):
     rules = rule_set([Column("cell", kind)], [Rule("r", (Missing("cell"),), "missing")])
     for text in UNREADABLE[kind][: 1 if engine.name == "spark" else None]:
         engine.create("unreadable", {"cell": text_type(engine)}, [[text]])
-        message = f"not a {kind}|invalid input syntax for type double"
+        message = f"not a {kind}|invalid input syntax for type double|value out of range"
         with pytest.raises(Exception, match=message):
             scored(engine, rules, "unreadable")
         with pytest.raises(Exception, match=message):
             bare(engine, [rules], "unreadable")
+
+
+@pytest.mark.parametrize("engine", ["postgres"], indirect=True)
+def test_the_bare_case_can_be_a_generated_column(engine):
+    engine.create("generating", {"age": "INTEGER"}, [["70"], ["7"]])
+    case = sql(engine, by_age())
+    engine.run(f"ALTER TABLE generating ADD label text GENERATED ALWAYS AS ({case}) STORED")
+    assert engine.run("SELECT label FROM generating ORDER BY id") == [("old",), ("young",)]
 
 
 KEY_LOOKUPS = {

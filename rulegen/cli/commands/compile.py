@@ -14,8 +14,7 @@ def command(
         str | None,
         Option(
             metavar="NAME",
-            help="For SQL: sqlite, duckdb, postgres, mysql, spark, clickhouse, sqlserver, "
-            "bigquery or snowflake.",
+            help="The database, such as postgres. `--to sql` without it lists them all.",
         ),
     ] = None,
     table: Annotated[
