@@ -1,15 +1,24 @@
 """`check`: every problem in a rule file, in one run."""
 
 from collections.abc import Iterable
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 from rulegen.dsl.diagnostics import Diagnostic
 from rulegen.dsl.loader import Rules, read
+from rulegen.dsl.located import RuleFile
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.progress import stage
-from rulegen.review.findings import CODES, Subject
-from rulegen.review.logic_checks import CHECKS
+from rulegen.review import data_checks, logic_checks
+from rulegen.review.findings import Subject
 from rulegen.review.optional_data import open_optional
+
+if TYPE_CHECKING:
+    from rulegen.data.source import Source
+    from rulegen.scoring.tally import Tally
+
+# Unlike the loader's errors, these leave the file usable, so `--ignore` accepts them.
+CODES = list(chain(*logic_checks.CHECKS.values(), *data_checks.CHECKS.values()))
 
 
 def check(
@@ -21,17 +30,26 @@ def check(
     """
     ignored = _known_codes(ignore)
     file = read(rules)
-    found = list(file.diagnostics)
-    with open_optional(data, reading) as source, stage(f"Checking {file.source.name}"):
-        if file.rules and file.spans:
-            subject = Subject(file.rules, file.spans, whole=not file.diagnostics)
-            found += [problem for find in CHECKS for problem in find(subject)]
-            if source:
-                from rulegen.review.data_checks import check_against
+    with open_optional(data, reading) as source:
+        return [problem for problem in problems(file, source) if problem.code not in ignored]
 
-                found = _without_echoes(subject, [*found, *check_against(subject, source)])
-    shown = (problem for problem in found if problem.code not in ignored)
-    return sorted(shown, key=lambda problem: problem.span.start)
+
+def problems(
+    file: RuleFile, source: "Source | None", counted: "Tally | None" = None
+) -> list[Diagnostic]:
+    """Run every check. `counted` is the rules' tally on the source, if that is known already."""
+    found = list(file.diagnostics)
+    if file.rules and file.spans:
+        subject = Subject(file.rules, file.spans, whole=not file.diagnostics)
+        with stage(f"Checking {file.source.name}"):
+            found += [problem for find in logic_checks.CHECKS for problem in find(subject)]
+            if source:
+                from rulegen.review.evidence import gather
+
+                data = gather(subject, source, counted)
+                found += [problem for find in data_checks.CHECKS for problem in find(subject, data)]
+                found = _without_echoes(subject, found)
+    return sorted(found, key=lambda problem: problem.span.start)
 
 
 def _without_echoes(subject: Subject, found: list[Diagnostic]) -> list[Diagnostic]:

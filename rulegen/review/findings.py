@@ -1,27 +1,13 @@
-"""What every check is given, and the codes that the checks report."""
+"""What every check is given, and phrases for its findings."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulegen.dsl.diagnostics import brief
 from rulegen.dsl.located import Spans
+from rulegen.errors import nearest
 from rulegen.rules.model import DEFAULT_RULE, Rule, RuleSet
-from rulegen.rules.printing import format_name
-
-# Unlike the loader's errors, these leave the file usable, so `--ignore` accepts them.
-CODES = (
-    "contradiction",
-    "shadowed-rule",
-    "needless-rule",
-    "needless-condition",
-    "stale-statistics",
-    "undecided",
-    "absent-column",
-    "unseen-value",
-    "unseen-label",
-    "idle-rule",
-    "confidence-drift",
-)
+from rulegen.rules.printing import format_name, format_value
 
 _MOST_NAMED = 6
 
@@ -42,3 +28,15 @@ def listed(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMED:
         names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1:,} others"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def suggest(value: Any, known: Sequence[Any]) -> str:
+    """Say which of the known values may have been meant."""
+    if not known:
+        return "The column holds no value at all."
+    if not isinstance(value, str):
+        closest = min(known, key=lambda other: abs(other - value))
+        return f"The nearest that occurs is {format_value(closest)}."
+    if meant := nearest(value, known):
+        return f"Did you mean {brief(format_value(meant))}?"
+    return f"Values that occur include {listed([brief(format_value(v)) for v in known[:5]])}."

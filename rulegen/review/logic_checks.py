@@ -40,7 +40,11 @@ def stale_statistics(subject: Subject) -> Iterator[Diagnostic]:
         )
 
 
-CHECKS = (redundant_parts, stale_statistics)
+# Each check, with the codes that it reports.
+CHECKS = {
+    redundant_parts: ("contradiction", "shadowed-rule", *_NEED_EVERY_RULE, "undecided"),
+    stale_statistics: ("stale-statistics",),
+}
 
 
 def _about_rule(subject: Subject, found: Redundancy) -> Diagnostic:

@@ -1,23 +1,25 @@
 """`report`: one self-contained page about a rule set on a table."""
 
 from base64 import b64encode
+from functools import cache
 from hashlib import sha256
 from os.path import basename
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 
 from rulegen import __version__
-from rulegen.dsl.loader import Rules, as_rules
+from rulegen.dsl.loader import Rules, loaded, read
 from rulegen.engines.opening import open_source
 from rulegen.engines.operations import tally
 from rulegen.errors import RulegenError
 from rulegen.review import report_figures as figures
-from rulegen.review.checking import check
+from rulegen.review.checking import problems
 from rulegen.rules.model import Among, Missing, RuleSet, Value
 from rulegen.rules.printing import format_value
 from rulegen.scoring.evaluation import Evaluation
 from rulegen.targets.compiler import compile
+from rulegen.targets.rendering import template_environment
 
 
 def report(rules: Rules, data: Any, **reading: Any) -> str:
@@ -25,25 +27,27 @@ def report(rules: Rules, data: Any, **reading: Any) -> str:
 
     Every figure is counted afresh. The page holds no row of the data, and loads nothing.
     """
-    loaded = as_rules(rules)
+    file = read(rules)
+    rule_set = loaded(file)
     with open_source(data, **reading) as source:
-        counted = tally([loaded], source)
+        counted = tally([rule_set], source)
         if all(group.actual is None for group in counted):
-            raise RulegenError(f"{source.name} has no row with a value for {loaded.target.name!r}.")
-        findings = check(rules, source)
-        result = Evaluation.from_tally(loaded, counted, source.name, notes=tuple(source.notes))
+            target = rule_set.target.name
+            raise RulegenError(f"{source.name} has no row with a value for {target!r}.")
+        findings = problems(file, source, counted)
+        result = Evaluation.from_tally(rule_set, counted, source.name, notes=tuple(source.notes))
     environment = _environment()
-    script = compile(loaded.without_counts(), "javascript")
+    script = compile(rule_set.without_counts(), "javascript")
     script += environment.get_template("form.js").render()
     return environment.get_template("page.html.j2").render(
-        rules=loaded,
+        rules=rule_set,
         file_name=None if isinstance(rules, RuleSet) else basename(rules),
         result=result,
-        steps=figures.steps(loaded, result),
+        steps=figures.steps(rule_set, result),
         colours=figures.colours(result),
         mistakes=figures.mistakes(result),
-        importances=figures.importances(loaded, counted),
-        fields=figures.fields(loaded),
+        importances=figures.importances(rule_set, counted),
+        fields=figures.fields(rule_set),
         findings=findings,
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
@@ -51,15 +55,9 @@ def report(rules: Rules, data: Any, **reading: Any) -> str:
     )
 
 
+@cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("rulegen.templates", "report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = template_environment("report", autoescape=True)
     environment.filters |= {"thousands": "{:,}".format, "percent": _percent, "shown": _shown}
     environment.tests["set_test"] = lambda condition: isinstance(condition, Among)
     environment.tests["missing_test"] = lambda condition: isinstance(condition, Missing)

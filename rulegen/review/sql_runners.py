@@ -30,6 +30,9 @@ from rulegen.targets.dialects import DUCKDB, SQLITE
 from rulegen.targets.options import Options
 from rulegen.targets.sql import scoring_query
 
+# It repeats a guard in each condition, and DuckDB takes a gigabyte to plan this many.
+MOST_CONDITIONS_IN_A_BARE_CASE = 20_000
+
 _PREFIX = "rulegen_verify_"
 _POSITION = _PREFIX + "row"
 _ROWS_IN_A_STATEMENT = 250  # SQLite joins at most 500 SELECTs
@@ -49,8 +52,11 @@ class _Query:
     def __init__(self, rules: RuleSet, dialect: Dialect, columns: Mapping[str, str]) -> None:
         self._rules, self._dialect = rules, dialect
         self._options = Options(columns=columns, prefix=_PREFIX)
-        self._case = compile(rules, "sql", dialect=dialect.name, columns=columns)
         self.answers = [*map(dialect.stored_name, self._options.outputs), _PREFIX + "case"]
+        if rules.size.conditions <= MOST_CONDITIONS_IN_A_BARE_CASE:
+            self._case = compile(rules, "sql", dialect=dialect.name, columns=columns)
+        else:
+            self._case = dialect.column(self.answers[0], "q.")
 
     def on(self, relation: str, passed: Iterable[str]) -> str:
         dialect = self._dialect

@@ -1,19 +1,15 @@
 """Rows with their right answers, and what a target answers."""
 
 from collections.abc import Callable, Iterator
-from datetime import date
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from rulegen.data.frames import ColumnsSource
 from rulegen.data.reading import Reading
-from rulegen.data.table import CodedColumn, Table, TableColumn
+from rulegen.data.table import Table
+from rulegen.review.plain_values import plain_values
 from rulegen.review.probes import probes
 from rulegen.rules.model import ColumnType, Label, RuleSet
 from rulegen.scoring.decide import Decider
-
-_EPOCH = date(1970, 1, 1).toordinal()
 
 Decision = tuple[Label, float | None, str]
 Answer = Decision | str  # text says what went wrong
@@ -49,7 +45,7 @@ def decisions(rules: RuleSet) -> Callable[[Table], list[Decision]]:
 
 
 def data_trial(table: Table, expected: list[Decision], first_row: int) -> Trial:
-    columns = {name: _plain_values(column) for name, column in table.columns.items()}
+    columns = {name: plain_values(column) for name, column in table.columns.items()}
     types = {name: column.type for name, column in table.columns.items()}
     return Trial(columns, types, expected, first_row, table)
 
@@ -67,12 +63,3 @@ def probe_trials(rules: RuleSet) -> Iterator[Trial]:
             None,
             ColumnsSource(columns, Reading(), "probes").read(types),
         )
-
-
-def _plain_values(column: TableColumn) -> list[Any]:
-    if isinstance(column, CodedColumn):
-        return list(np.array([*column.levels, None], object)[column.codes])
-    values = [None if value != value else value for value in column.values.tolist()]
-    if column.type == "number":
-        return values
-    return [None if days is None else date.fromordinal(_EPOCH + int(days)) for days in values]

@@ -2,20 +2,15 @@
 
 from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
 from typing import Any
 
 import numpy as np
 
 from rulegen.data.source import Source
 from rulegen.data.table import CodedColumn, TableColumn
-from rulegen.dsl.diagnostics import brief
-from rulegen.errors import nearest
-from rulegen.review.findings import listed
+from rulegen.review.findings import suggest
+from rulegen.review.plain_values import plain_values
 from rulegen.rules.model import ColumnType, Value
-from rulegen.rules.printing import format_value
-
-_EPOCH = date(1970, 1, 1).toordinal()
 
 # These bound the search for a likely spelling only. Whether a value occurs is always exact.
 _MOST_SPELLINGS = 5_000
@@ -43,17 +38,6 @@ def find_unseen(
         for column, search in searches.items()
         for value in search.unmet
     }
-
-
-def suggest(value: Any, known: Sequence[Any]) -> str:
-    if not known:
-        return "The column holds no value at all."
-    if not isinstance(value, str):
-        closest = min(known, key=lambda other: abs(other - value))
-        return f"The nearest that occurs is {format_value(closest)}."
-    if meant := nearest(value, known):
-        return f"Did you mean {brief(format_value(meant))}?"
-    return f"Values that occur include {listed([brief(format_value(v)) for v in known[:5]])}."
 
 
 class _Search:
@@ -89,11 +73,6 @@ def _around(value: Any, ordered: Sequence[Any]) -> list[Any]:
 
 
 def _distinct(column: TableColumn) -> list[Value]:
-    if isinstance(column, CodedColumn):
-        return [column.levels[code] for code in np.unique(column.codes).tolist() if code >= 0]
-    numbers = np.unique(column.values[~np.isnan(column.values)]).tolist()
-    if column.type == "number":
-        return list(numbers)
-    days = (_EPOCH + int(number) for number in numbers)
-    # Arrow and databases hold days that no rule can name.
-    return [date.fromordinal(day) for day in days if 1 <= day <= date.max.toordinal()]
+    cells = column.codes if isinstance(column, CodedColumn) else column.values
+    _, first_rows = np.unique(cells, return_index=True)
+    return [value for value in plain_values(column.take(first_rows)) if value is not None]

@@ -14,6 +14,7 @@ from rulegen.errors import RulegenError
 from rulegen.progress import stage
 from rulegen.review.runners import javascript_runner, json_runner, python_runner
 from rulegen.review.sql_runners import (
+    MOST_CONDITIONS_IN_A_BARE_CASE,
     answers_in_place,
     database_runner,
     duckdb_runner,
@@ -124,6 +125,8 @@ def verify(rules: Rules, data: Any, *, database: str | None = None, **reading: A
             runners[target] = _reporting_failure(prepare(rules))
         except Unavailable as reason:
             skipped[target] = str(reason)
+    if rules.size.conditions > MOST_CONDITIONS_IN_A_BARE_CASE:
+        skipped["the bare CASE"] = f"it has over {MOST_CONDITIONS_IN_A_BARE_CASE:,} conditions"
     with ExitStack() as stack:
         source = stack.enter_context(open_source(data, **reading))
         source.resolve(tested_types(rules))

@@ -9,7 +9,7 @@ import pytest
 from support.brute_force import HEADER, written
 
 import rulegen
-from rulegen.review.findings import CODES
+from rulegen.review.checking import CODES
 from rulegen.rules import cover
 from rulegen.rules.model import Counts
 
@@ -250,4 +250,5 @@ def test_no_numeric_library_loads_without_data(command):
 
 def test_every_code_is_documented():
     page = (ROOT / "docs/reviewing.md").read_text()
-    assert re.findall(r"^\| `([a-z-]+)` \|", page.partition("## diff")[0], re.M) == list(CODES)
+    documented = re.findall(r"^\| `([a-z-]+)` \|", page.partition("## diff")[0], re.M)
+    assert sorted(documented) == sorted(CODES)

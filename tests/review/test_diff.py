@@ -61,6 +61,13 @@ def test_json_witnesses_can_be_scored(cli):
         assert labels == [region["old"]["label"], region["new"]["label"]] == ["a", "b"]
 
 
+def test_labels_in_another_letter_case_are_pointed_out(cli):
+    Path("t.csv").write_text("x,colour,y,label\n7500,blue,0,B\n9000,blue,0,a\n")
+    outcome = cli("diff", "old.rules", "new.json", "t.csv")
+    assert "Accuracy 50.00% -> 50.00%" in outcome.out
+    assert "in letter case count as wrong: 'B'" in outcome.err
+
+
 def test_data_without_labels():
     found = rulegen.diff(OLD, NEW, {"x": [7500, 0], "y": [0, 0], "colour": ["red", "red"]})
     assert (found.data.rows, found.data.changed, found.data.old_accuracy) == (2, 1, None)

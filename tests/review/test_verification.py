@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from jinja2 import ChoiceLoader, DictLoader
 from sqlalchemy.dialects import registry
@@ -12,6 +13,7 @@ from support.random_rules import COLUMNS, random_rows, random_rules
 from support.servers import need_program
 
 import rulegen
+from rulegen.review import sql_runners, verification
 from rulegen.review.probes import probes
 from rulegen.rules.model import Column
 from rulegen.rules.reference import deciding_rule
@@ -47,14 +49,16 @@ def plant(monkeypatch):
         source = environment.loader.get_source(environment, template)[0]
         assert right in source
         faulty = DictLoader({template: source.replace(right, wrong)})
-        changed = environment.overlay(loader=ChoiceLoader([faulty, environment.loader]))
+        changed = environment.overlay(
+            loader=ChoiceLoader([faulty, environment.loader]), bytecode_cache=None
+        )
         monkeypatch.setattr(rendering, "_environment", lambda: changed)
 
     return change
 
 
-def failing(verification):
-    return {result.target for result in verification.results if result.mismatches}
+def failing(found):
+    return {result.target for result in found.results if result.mismatches}
 
 
 def test_sound_code_passes(cli, files):
@@ -102,7 +106,7 @@ def test_probes_reach_every_rule_and_sit_on_each_threshold(as_text):
         ("scorer.js.j2", '"-" ? -1 : 1', '"-" ? 1 : -1', "javascript"),
         ("scorer.js.j2", "export function explain", "export explain", "javascript"),
         ("sql/case.sql.j2", "    AND ", "    OR ", "sqlite duckdb"),
-        ("sql/expression.sql.j2", '{{ first_match(case, "") if', "{{ 'NULL' if", "sqlite duckdb"),
+        ("sql/expression.sql.j2", 'first_match(case, "") if', "'NULL' if", "sqlite duckdb"),
         ("sql/json_each.sql.j2", ")) AS r", ")) AS r WHERE r.value > 1", "sqlite"),
     ],
 )
@@ -123,6 +127,20 @@ def test_a_mismatch_is_shown_in_full(plant, cli, files):
         "    expected ('a', None, 'first')\n"
         "    found    ('z', None, 'z')\n"
     ) in outcome.out
+
+
+def test_a_bare_case_too_long_to_plan_is_named(plant, files, monkeypatch):
+    for module in (verification, sql_runners):
+        monkeypatch.setattr(module, "MOST_CONDITIONS_IN_A_BARE_CASE", 5)
+    plant("sql/expression.sql.j2", "{% endfor %}", "{% endfor %} no SQL")
+    found = rulegen.verify(*files)
+    assert found.ok
+    assert "the bare CASE was not run: it has over 5 conditions" in str(found)
+
+
+def test_days_beyond_the_calendar_can_be_verified():
+    rules = ladder(Column("day", "date"))
+    assert rulegen.verify(rules, pa.table({"day": pa.array([-(10**7), 10**7], pa.date32())})).ok
 
 
 def test_a_target_that_cannot_run_is_named(files, monkeypatch):
@@ -153,13 +171,13 @@ def url(request, tmp_path):
 def test_the_sql_runs_in_a_database(url, files, plant, monkeypatch):
     monkeypatch.setenv("PATH", "")  # Node.js is beside the point
     rules, rows = hostile_rules(["it's %s"])
-    for verification in (
+    for found in (
         rulegen.verify(*files, database=url),
         rulegen.verify(rules, rows, database=url),
     ):
-        assert verification.ok, str(verification)
-        assert verification.results[-1].target.endswith("(database)")
-        assert verification.results[-1].probes == verification.results[0].probes
+        assert found.ok, str(found)
+        assert found.results[-1].target.endswith("(database)")
+        assert found.results[-1].probes == found.results[0].probes
     plant("sql/case.sql.j2", "    AND ", "    OR ")
     assert rulegen.verify(*files, database=url).results[-1].mismatches
 
