@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from rulegen.learning.compact.state import CELLS, FURTHER_VALUE, Ints
 from rulegen.trees.bins import ValueBins
-from rulegen.trees.nodes import NONE, Floats
+from rulegen.trees.nodes import Floats
 from rulegen.trees.training import Training
-from rulegen.trees.tree import Tree
 
 _MOST_COLUMNS = 100
 _MOST_CUTS = 40
@@ -25,9 +24,9 @@ class Cells:
     listing_cost: Ints
 
 
-def choose_cells(training: Training, trees: list[Tree]) -> Cells:
+def choose_cells(training: Training, use: list[Floats]) -> Cells:
+    """`use` is, by column and bin, what cutting there is worth."""
     binned = training.binned
-    use = _use_of_cuts(trees)
     by_column = np.array([column.sum() for column in use])
     columns = np.sort(np.argsort(-by_column, kind="stable")[:_MOST_COLUMNS])
     columns = columns[by_column[columns] > 0]
@@ -41,17 +40,6 @@ def choose_cells(training: Training, trees: list[Tree]) -> Cells:
         else:
             of_bin.append(_ordered_cells(use[column]))
     return Cells(columns, of_bin, binned.is_ordered[columns], listing_cost)
-
-
-def _use_of_cuts(trees: list[Tree]) -> list[Floats]:
-    """Return, by column and bin, how much the trees gained by cutting there."""
-    ends = trees[0].bin_counts.cumsum()
-    starts, use = ends - trees[0].bin_counts, np.zeros(ends[-1])
-    for tree in trees:
-        inner = tree.column != NONE
-        places = starts[tree.column[inner]] + tree.nodes["cut"][inner].clip(0)
-        np.add.at(use, places, tree.gains[inner] + 1e-9)
-    return np.split(use, ends[:-1])
 
 
 def _ordered_cells(use: Floats) -> Ints:

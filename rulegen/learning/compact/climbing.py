@@ -5,7 +5,7 @@ Rows that already get that class gain nothing, and are skipped.
 """
 
 from rulegen.learning.compact.bits import draw, lowest_bit
-from rulegen.learning.compact.placing import describe, find_reach
+from rulegen.learning.compact.placing import describe, find_reach, reaches
 from rulegen.learning.compact.state import (
     CONDITION,
     FURTHER_VALUE,
@@ -84,6 +84,9 @@ def climb(
             while rows:
                 row = lowest_bit(word, rows)
                 rows &= rows - 1
+                if not reaches(draft, row, position):
+                    steps += 3
+                    continue
                 gain = _weighed(problem.reward[label, row] - draft.earned[row], loss_weight)
                 total += gain
                 steps += columns + 6
@@ -101,6 +104,7 @@ def climb(
                         row = lowest_bit(word, rows)
                         rows &= rows - 1
                         gain = problem.reward[label, row] - draft.earned[row]
+                        gain *= reaches(draft, row, position)
                         gains[cells[row, column]] += _weighed(gain, loss_weight)
                         steps += 4
                 now -= figures.price * scratch.test_costs[column]

@@ -1,5 +1,6 @@
 """Everything that the runs of one search share, and the lists that they start from."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,9 +13,10 @@ from rulegen.learning.compact.pricing import Pricing
 from rulegen.learning.compact.run import Run
 from rulegen.learning.compact.state import Hints, Lines, Problem
 from rulegen.trees.cost_complexity import collapse_strengths
+from rulegen.trees.kernels import Result, Task, in_parallel
 from rulegen.trees.nodes import NONE
 
-_HINT_TREES = 16
+_STEPS_A_CELL = 300  # roughly, in a round of the search
 _SAMPLE_ROWS_A_CLASS = 5000
 _TYPICAL_LENGTH_A_CLASS = 15
 
@@ -31,8 +33,11 @@ class Field:
 
     @classmethod
     def of(cls, lesson: Lesson, cells: Cells, rng: np.random.Generator) -> Self:
-        losses = lesson.losses
-        whole = sample = make_problem(cells, lesson.codes, losses)
+        # With like rows side by side, those of a rule fill a few words of its bitset.
+        leaves = lesson.trees[0].leaves(lesson.codes)
+        order = (lesson.losses.argmin(axis=1) * len(lesson.trees[0]) + leaves).argsort(stable=True)
+        codes, losses = lesson.codes.take(order, axis=1), lesson.losses.take(order, axis=0)
+        whole = sample = make_problem(cells, codes, losses)
         size = _SAMPLE_ROWS_A_CLASS * losses.shape[1]
         if len(losses) > 1.3 * size:
             # Rows whose class is in doubt are the ones that place the boundaries.
@@ -40,13 +45,16 @@ class Field:
             need = np.sqrt(second * (least + 0.03 * second)) + 0.01
             rates = np.minimum(1, need * size / need.sum())
             rows = np.flatnonzero(rng.random(len(rates)) < rates)
-            sample = make_problem(cells, lesson.codes[:, rows], losses[rows] / rates[rows, None])
-        hints, seed = make_hints(cells, lesson.trees[:_HINT_TREES]), int(rng.integers(1 << 40))
+            sample = make_problem(cells, codes[:, rows], losses[rows] / rates[rows, None])
+        hints, seed = make_hints(cells, lesson.trees), int(rng.integers(1 << 40))
         return cls(lesson, cells, hints, Pricing.of(lesson), whole, sample, seed)
 
     @property
     def typical_price(self) -> float:
         return self.pricing.price(_TYPICAL_LENGTH_A_CLASS * (len(self.whole.reward) - 1))
+
+    def each(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+        return in_parallel(work, tasks, _STEPS_A_CELL * self.whole.cells.size)
 
     def run(self, problem: Problem, start: Lines, number: int = 0) -> Run:
         return Run(problem, self.hints, start, self.seed + 7919 * number)

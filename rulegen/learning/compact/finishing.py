@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rulegen.learning.compact.encoding import make_problem
 from rulegen.learning.compact.field import Field
 from rulegen.learning.compact.state import Lines
 from rulegen.rules.model import DEFAULT_RULE, Rule, RuleSet
@@ -42,14 +43,13 @@ def finish(field: Field, lines: Lines) -> RuleSet:
 
 def _covers(field: Field, lines: Lines) -> NDArray[np.uint64]:
     """Return, for each rule, the bitset of real rows that it covers."""
-    problem, rows = field.whole, field.lesson.training.rows
-    words = -(-rows // 64)
-    covers = np.full((len(lines), words), -1)
-    covers[:, -1] = ~(-1 << rows % 64) if rows % 64 else -1
+    lesson = field.lesson
+    problem = make_problem(field.cells, lesson.training.binned.codes, lesson.true_losses)
+    covers = np.tile(problem.up_to[-1], (len(lines), 1))
     for rule, column in np.argwhere(lines[:, :-1] != problem.full).tolist():
         mask = lines[rule, column]
         edges = np.flatnonzero((mask ^ mask >> 1) >> np.arange(63) & 1) + problem.first[column]
-        covers[rule] &= np.bitwise_xor.reduce(problem.up_to[edges, :words])
+        covers[rule] &= np.bitwise_xor.reduce(problem.up_to[edges])
     return covers.view(np.uint64)
 
 

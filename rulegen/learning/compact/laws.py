@@ -9,7 +9,6 @@ from rulegen.learning.compact.encoding import make_problem
 from rulegen.learning.compact.field import Field
 from rulegen.learning.compact.run import LONG_LIST, Run
 from rulegen.learning.compact.state import Lines
-from rulegen.trees.kernels import in_parallel
 
 _MOST_ERRORS = 0.2  # the forest's errors, as a share of the default's, that rule out a clean law
 _LEAST_ROWS = 200  # a clean law is believed only with this many rows, and more for each condition
@@ -28,7 +27,7 @@ def exact_law(field: Field) -> Lines | None:
     longest = (len(lesson.errors) - _LEAST_ROWS) / _ROWS_A_CONDITION
     if longest < 1 or lesson.errors.sum() > _MOST_ERRORS * lesson.true_losses.sum(axis=0).min():
         return None
-    runs = in_parallel(partial(_attempt, field, longest), (0, 1))
+    runs = field.each(partial(_attempt, field, longest), (0, 1))
     best = min(runs, key=lambda run: (run.loss, run.rules, run.cost))
     return best.lines if best.loss == 0 and best.conditions <= longest else None
 

@@ -31,6 +31,7 @@ _RARE_CLASS_TILT = 0.1
 class Lesson:
     training: Training  # the real rows
     trees: list[Tree]
+    gains: list[Floats]  # the forest's, by column and bin
     codes: Codes  # the real rows, then the invented ones
     losses: Floats  # [row, class]
     true_losses: Floats  # [real row, class]
@@ -43,8 +44,6 @@ def prepare_lesson(training: Training, rng: np.random.Generator) -> Lesson:
     rows, classes, weights = training.rows, len(training.labels), training.row_weights
     costs = 1 - np.eye(classes) if training.costs is None else training.costs
     costs = costs * rows * (classes - 1) / (training.class_weights @ costs.sum(axis=1) or 1)
-    class_rows = np.bincount(training.classes, minlength=classes)
-    factors = np.where(class_rows > 0, training.class_weights / class_rows.clip(1), 1)
 
     ample = min(_AMPLE_ROWS_A_CLASS * classes, _MOST_AMPLE_ROWS, _MOST_LOSSES // classes)
     invented = min(ample, _INVENTED_A_ROW * rows) if rows < ample else 0
@@ -52,19 +51,19 @@ def prepare_lesson(training: Training, rng: np.random.Generator) -> Lesson:
     codes = training.binned.codes
     if invented:
         codes = np.hstack([codes, invent(training.binned, models, rng)])
-    forest = grow_forest(training, factors, codes, rng)
-    losses = np.einsum("ra,ap->rp", forest.chances, factors[:, None] * costs)
+    trust = min(1.0, rows / _TRUSTED_ROWS)
+    forest = grow_forest(training, codes, trust, rng)
+    losses = np.einsum("ra,ap->rp", forest.chances, costs)
     true_losses = weights[:, None] * costs[training.classes]
     errors = true_losses[np.arange(rows), losses[:rows].argmin(axis=1)]
 
-    trust = min(1.0, rows / _TRUSTED_ROWS)
+    softness = _SOFTNESS * trust**2
     invented_share = _INVENTED_WEIGHT * trust**2 * max(0.0, 1 - rows / ample)
-    within_class = (weights / factors[training.classes])[:, None]
-    losses[:rows] *= within_class * _SOFTNESS * trust**2
-    losses[:rows] += true_losses * (1 - _SOFTNESS * trust**2)
-    losses[rows:] *= within_class[models] * invented_share * rows / max(invented, 1)
+    losses[:rows] *= weights[:, None] * softness
+    losses[:rows] += true_losses * (1 - softness)
+    losses[rows:] *= weights[models, None] * invented_share * rows / max(invented, 1)
     losses /= 1 + invented_share
-    return Lesson(training, forest.trees, codes, losses, true_losses, errors, trust)
+    return Lesson(training, forest.trees, forest.gains, codes, losses, true_losses, errors, trust)
 
 
 def _normalised(training: Training, rng: np.random.Generator) -> Training:

@@ -5,7 +5,6 @@ from functools import partial
 from rulegen.learning.compact.field import Field
 from rulegen.learning.compact.run import Run
 from rulegen.learning.compact.state import Lines
-from rulegen.trees.kernels import in_parallel
 
 _LEAST_PRICE = 1 / 8  # of the default price: below it a longer list only fits chance
 _ROUNDS = 30
@@ -19,7 +18,7 @@ def list_within(field: Field, usual: Lines, conditions: int, rules: int) -> Line
     first.refit(0)
     price = field.pricing.price(first.cost)
     starts = usual, field.default_only()
-    runs = in_parallel(partial(_hover, field, price, conditions, rules), starts)
+    runs = field.each(partial(_hover, field, price, conditions, rules), starts)
     return max(runs, key=lambda run: run.record).recorded_lines
 
 

@@ -12,6 +12,8 @@ from rulegen.learning.compact.state import (
 )
 from rulegen.trees.kernels import signed, subroutine
 
+_SIEVING_RULES = 24
+
 
 @subroutine
 def describe(problem: Problem, draft: Draft, scratch: Scratch, slot: int) -> None:
@@ -55,8 +57,12 @@ def describe(problem: Problem, draft: Draft, scratch: Scratch, slot: int) -> Non
 
 @subroutine
 def find_reach(draft: Draft, position: int) -> None:
-    """Leave in `draft.reach` the rows that no rule before `position` covers."""
+    """Leave in `draft.reach` the rows that may get as far as `position`; `reaches` is sure.
+
+    Only the first rules are taken out. After those, asking each row is quicker.
+    """
     figures, reach = draft.figures[0], draft.reach
+    position = position if position < _SIEVING_RULES else _SIEVING_RULES
     if figures.reach > position:
         figures.reach = 0
         for word in range(len(reach)):
@@ -67,6 +73,12 @@ def find_reach(draft: Draft, position: int) -> None:
             reach[word] &= ~draft.covers[slot, word]
     figures.work += (position - figures.reach) * (len(reach) // 4 + 4)
     figures.reach = position
+
+
+@subroutine
+def reaches(draft: Draft, row: int, position: int) -> bool:
+    """Tell whether a row of `draft.reach` gets as far as `position`."""
+    return position <= _SIEVING_RULES or draft.rules[draft.owner[row]].position >= position
 
 
 @subroutine
@@ -86,6 +98,11 @@ def toggle(problem: Problem, draft: Draft, slot: int, position: int) -> None:
     change = touched = steps = 0
     for word in range(len(draft.reach)):
         waiting, later = draft.covers[slot, word] & draft.reach[word], position
+        unsure = waiting if position > _SIEVING_RULES else 0
+        while unsure:
+            waiting ^= 0 if reaches(draft, lowest_bit(word, unsure), position) else unsure & -unsure
+            unsure &= unsure - 1
+            steps += 1
         while waiting:
             taker = order[later]
             taken = waiting & draft.covers[taker, word]

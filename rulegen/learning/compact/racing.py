@@ -5,7 +5,6 @@ from functools import partial
 from rulegen.learning.compact.field import Field
 from rulegen.learning.compact.run import LONG_LIST, Run
 from rulegen.learning.compact.state import Lines
-from rulegen.trees.kernels import in_parallel
 
 _RUNS_BY_ROUND = (4, 4, 2, 2, 2, 2)
 _FIRST_HEAT = 2.0
@@ -13,13 +12,13 @@ _FIRST_HEAT = 2.0
 
 def race(field: Field) -> Lines:
     pricing = field.pricing
-    runs = in_parallel(partial(_from_tree, field), range(2))
+    runs = field.each(partial(_from_tree, field), range(2))
     if runs[0].rules < LONG_LIST:
-        runs += in_parallel(partial(_from_nothing, field), (0, 1))
+        runs += field.each(partial(_from_nothing, field), (0, 1))
     for number, count in enumerate(_RUNS_BY_ROUND, 1):
         runs = sorted(runs, key=pricing.total)[:count]
         heat = _FIRST_HEAT * (1 - number / len(_RUNS_BY_ROUND))
-        in_parallel(partial(Run.stir, price=pricing.price(runs[0].cost), heat=heat), runs)
+        field.each(partial(Run.stir, price=pricing.price(runs[0].cost), heat=heat), runs)
 
     def polished(run: Run) -> Run:
         if field.sample is not field.whole:
@@ -29,7 +28,7 @@ def race(field: Field) -> Lines:
         run.refit(pricing.price(run.cost))
         return run
 
-    return min(in_parallel(polished, runs), key=pricing.total).lines
+    return min(field.each(polished, runs), key=pricing.total).lines
 
 
 def _from_tree(field: Field, number: int) -> Run:

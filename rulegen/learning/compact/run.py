@@ -29,7 +29,7 @@ _FOCUS_ROWS = 16
 _TRIALS_A_CONDITION = 6  # in one round
 _WORK = 12e6  # the most steps in one round, but long lists get more
 _WORK_A_CONDITION = 1e5
-_MOST_WORK = 4e8
+_MOST_WORK = 5e7
 _DISTURBANCES = np.array([INSERT, INSERT, SHIELD, SHIELD, WIDEN, WIDEN, DELETE, DELETE, DEFAULT])
 _ADDITIONS = np.array([GROW])
 

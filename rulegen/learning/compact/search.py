@@ -55,7 +55,7 @@ def _field(training: Training, seed: int) -> Field | None:
         return None
     rng = np.random.default_rng(seed % (1 << 64))
     lesson = prepare_lesson(training, rng)
-    cells = choose_cells(lesson.training, lesson.trees)
+    cells = choose_cells(lesson.training, lesson.gains)
     return Field.of(lesson, cells, rng) if len(cells.columns) else None
 
 

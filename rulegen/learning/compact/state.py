@@ -52,7 +52,7 @@ FIGURES = np.dtype(
             "price",
             "rule_price",
             "spare",  # slots not in use
-            "reach",  # the position that `Draft.reach` describes
+            "reach",  # how many rules `Draft.reach` has been through
             "logged",
             "touched",
             "work",  # steps done: a clock that is the same on every machine
@@ -76,7 +76,7 @@ class Draft(NamedTuple):
     owner: NDArray[np.int32]  # by row, the slot that decides it
     earned: NDArray[np.int32]  # by row, its reward
     says: Ints  # [class, word]: the rows that are given the class
-    reach: Ints  # the rows that no rule before some position covers
+    reach: Ints  # the rows that none of the first rules covers
     touched: NDArray[np.int32]  # the rows that last changed hands
 
 
