@@ -1,53 +1,44 @@
-"""`predict` on a DataFrame beside single trees of equal accuracy, and CSV to CSV beside pandas.
+"""`predict` on a DataFrame beside single trees, and CSV to CSV beside pandas.
 
-python -m benchmarks.predicting [--rows N]
+python -m benchmarks.predicting [--rows N] [--parts frames lengths files]
 """
 
 import argparse
+import copy
 import tempfile
+from functools import partial
 from pathlib import Path
 
-import lightgbm
-import pandas as pd
-from sklearn.tree import DecisionTreeClassifier
-
 import rulegen
+from benchmarks.peers import lightgbm_tree, sklearn_tree
 from benchmarks.tables import synthetic
 from benchmarks.timing import best_time, print_table, process_cost
 
-TABLES = {"20 numbers": {"numbers": 20}, "14 numbers, 6 texts": {"numbers": 14, "texts": 6}}
+PEERS = sklearn_tree, lightgbm_tree
 COPY_CSV = "import sys, pandas; pandas.read_csv(sys.argv[1]).to_csv(sys.argv[2], index=False)"
+TRAINING_ROWS = 20_000
+LEAVES = 20, 2_200, 20_000  # of trees that simplify to about 10, 1,000 and 10,000 rules
 
 
-def categories_of(train):
-    texts = train.select_dtypes(exclude="number")
-    return {name: pd.CategoricalDtype(sorted(texts[name].unique())) for name in texts}
+def shapes(rows):
+    """Yield a name, the rows to score, and other rows to learn from."""
 
+    def split(name, rows, **shape):
+        table = synthetic(rows + TRAINING_ROWS, **shape)
+        return name, table[:rows].copy(), table[rows:]
 
-def sklearn_tree(train, labels, leaves):
-    categories = categories_of(train)
-
-    def encoded(frame):
-        codes = {name: frame[name].astype(kind).cat.codes for name, kind in categories.items()}
-        return frame.assign(**codes)
-
-    model = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(
-        encoded(train), labels
-    )
-    return lambda frame: model.predict(encoded(frame))
-
-
-def lightgbm_tree(train, labels, leaves):
-    categories = categories_of(train)
-    model = lightgbm.LGBMClassifier(n_estimators=1, num_leaves=leaves, learning_rate=1, verbose=-1)
-    model.fit(train.astype(categories), labels)
-    return lambda frame: model.predict(frame.astype(categories))
+    yield split("20 numbers", rows)
+    yield split("14 numbers, 6 texts", rows, numbers=14, texts=6)
+    yield split("the same, half missing", rows, numbers=14, texts=6, missing=0.5)
+    yield split("2 numbers, 18 texts", rows, numbers=2, texts=18)
+    yield split("1,000 numbers", rows // 50, numbers=1_000)
+    yield split("14 rows", 14, numbers=14, texts=6)
 
 
 def smallest_as_accurate(fit, train, held_out, accuracy):
     """Return the smallest tree that reaches `accuracy`, or else the most accurate one."""
     tried = []
-    for leaves in (2**power for power in range(2, 12)):
+    for leaves in (2**power for power in range(2, 10)):
         predict = fit(train.drop(columns="label"), train["label"], leaves)
         reached = (predict(held_out.drop(columns="label")) == held_out["label"]).mean()
         tried.append((reached, predict))
@@ -56,42 +47,80 @@ def smallest_as_accurate(fit, train, held_out, accuracy):
     return max(tried, key=lambda pair: pair[0])
 
 
-def frame_rows(name, rules, train, frame):
-    held_out, inputs = frame[:100_000], frame.drop(columns="label")
-    accuracy = rulegen.evaluate(rules, held_out).accuracy
-    ours = best_time(lambda: rulegen.predict(rules, inputs), 5)
-    yield name, f"rulegen, {rules.size.rules} rules", f"{accuracy:.1%}", ours, ""
-    for peer, fit in (("scikit-learn", sklearn_tree), ("LightGBM", lightgbm_tree)):
-        reached, predict = smallest_as_accurate(fit, train, held_out, accuracy)
-        theirs = best_time(lambda predict=predict: predict(inputs), 5)
-        yield name, peer, f"{reached:.1%}", theirs, theirs / ours
+def race(name, rules, frame, peers):
+    """`peers` are pairs of accuracy and predicting function."""
+    inputs = frame.drop(columns="label")
+    first = best_time(partial(rulegen.predict, copy.copy(rules), inputs), 1)
+    ours = best_time(partial(rulegen.predict, rules, inputs), 5)
+    theirs = [best_time(partial(predict, inputs), 3) for _, predict in peers]
+    reached = [rulegen.evaluate(rules, frame[:100_000]).accuracy, *(each for each, _ in peers)]
+    accuracies = " / ".join(f"{each:.1%}" for each in reached)
+    milliseconds = [1_000 * each for each in (first, ours, *theirs)]
+    return name, rules.size.rules, accuracies, *milliseconds, min(theirs) / ours
 
 
-def file_row(name, rules, frame):
-    with tempfile.TemporaryDirectory() as folder:
-        rule_file, data, output = (Path(folder, file) for file in ("r.rules", "in.csv", "out.csv"))
-        rules.save(rule_file)
-        frame.round(4).to_csv(data, index=False)
-        ours = process_cost("-m", "rulegen", "predict", rule_file, data, "-o", output)
-        theirs = process_cost("-c", COPY_CSV, data, output, repeats=1)
+def frames(rows, folder):
+    for name, frame, train in shapes(rows):
+        rules = rulegen.learn(train, target="label")
+        accuracy = rulegen.evaluate(rules, frame[:100_000]).accuracy
+        peers = [smallest_as_accurate(fit, train, frame[:100_000], accuracy) for fit in PEERS]
+        yield partial(race, name, rules, frame, peers)
+
+
+def lengths(rows, folder):
+    """Long lists come from scikit-learn's own tree, so the two decide alike."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    frame, held_out = synthetic(rows), slice(100_000)
+    train = synthetic(20 * max(LEAVES), seed=1)
+    for leaves in LEAVES:
+        inputs, labels = train.drop(columns="label")[: 20 * leaves], train["label"][: 20 * leaves]
+        tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(inputs, labels)
+        peers = [
+            (
+                (predict(frame[held_out].drop(columns="label")) == frame["label"][held_out]).mean(),
+                predict,
+            )
+            for predict in (tree.predict, lightgbm_tree(inputs, labels, leaves))
+        ]
+        rules = rulegen.from_sklearn(tree, target="label")
+        rulegen.predict(rules, frame)  # loads any compiled code
+        yield partial(race, f"20 numbers, {leaves:,} leaves", rules, frame, peers)
+
+
+def file_race(name, rule_file, data):
+    output = data.with_name("out.csv")
+    ours = process_cost("-m", "rulegen", "predict", rule_file, data, "-o", output, repeats=2)
+    theirs = process_cost("-c", COPY_CSV, data, output, repeats=1)
     return name, *ours, *theirs, theirs.seconds / ours.seconds
+
+
+def files(rows, folder):
+    for place, (name, frame, train) in enumerate(shapes(rows)):
+        rule_file, data = Path(folder, f"{place}.rules"), Path(folder, f"{place}.csv")
+        rulegen.learn(train, target="label").save(rule_file)
+        frame.round(4).to_csv(data, index=False)
+        yield partial(file_race, name, rule_file, data)
+
+
+CALLS = "table", "rules", "accuracies", "first call ms", "ms", "scikit-learn ms", "LightGBM ms"
+PARTS = {
+    "frames": (frames, CALLS),
+    "lengths": (lengths, CALLS),
+    "files": (files, ("CSV", "seconds", "MB", "pandas seconds", "pandas MB")),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    rows = parser.parse_args().rows
-    frames, files = [], []
-    for name, shape in TABLES.items():
-        table = synthetic(rows + rows // 20, **shape)
-        frame, train = table[:rows].copy(), table[rows:]
-        rules = rulegen.learn(train, target="label")
-        frames += frame_rows(name, rules, train, frame)
-        files.append(file_row(name, rules, frame))
-    print(f"predict on a DataFrame of {rows:,} rows (target: 2x the faster peer)\n")
-    print_table(["table", "model", "accuracy", "seconds", "times rulegen's"], frames)
-    print(f"rulegen predict on a CSV file of {rows:,} rows (target: 2x pandas)\n")
-    print_table(["table", "seconds", "MB", "pandas seconds", "pandas MB", "times faster"], files)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    arguments = parser.parse_args()
+    print(f"{arguments.rows:,} rows, and a fiftieth as many of 1,000 numbers. The target is 2x.\n")
+    for prepare, header in map(PARTS.get, arguments.parts):
+        with tempfile.TemporaryDirectory() as folder:
+            races = prepare(arguments.rows, folder)
+            print_table((*header, "speed-up"), (run() for run in races))
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence, Set
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from rulegen.data.arrays import joined
+from rulegen.data.arrays import from_numpy, joined, to_numpy
+from rulegen.data.column_reader import ColumnReader
 from rulegen.data.objects import arrow_column, plain_text
 from rulegen.data.reading import Reading
 from rulegen.data.source import Source
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BATCH_CELLS = 2**22
+_GLANCE = 1_000  # cells
 
 
 class _InMemory(Source):
@@ -39,8 +42,14 @@ class _InMemory(Source):
         values = (cell.as_py() if isinstance(cell, pa.Scalar) else cell for cell in column)
         return isinstance(next(filter(plain_text, values), None), str)
 
-    def whole_columns(self, names: Sequence[str], readers: object = ()) -> Sequence[Cells]:
-        return [_as_cells(self._column(self._places[name])) for name in names]
+    def whole_columns(
+        self, names: Sequence[str], readers: Sequence[ColumnReader] = ()
+    ) -> Sequence[Cells]:
+        columns = [self._column(self._places[name]) for name in names]
+        return [
+            _by_identity(column) if reader and reader.declared == "text" else _as_cells(column)
+            for column, reader in zip_longest(columns, readers)
+        ]
 
     def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         columns = self.whole_columns(names)
@@ -109,6 +118,18 @@ class ColumnsSource(_InMemory):
 def _is_column(cells: Any) -> bool:
     is_in_order = hasattr(cells, "__len__") and not isinstance(cells, str | bytes | Mapping | Set)
     return is_in_order and getattr(cells, "ndim", 1) == 1
+
+
+def _by_identity(column: Any) -> Cells:
+    """Convert each object only once, if a long array of them holds the same few over and over."""
+    is_long = type(column) is np.ndarray and column.dtype == object and len(column) > _GLANCE
+    if not is_long or len(set(map(id, column[:_GLANCE]))) > _GLANCE / 2:
+        return _as_cells(column)
+    indexes = from_numpy(np.frombuffer(column.tobytes(), np.intp)).dictionary_encode()
+    objects = np.empty(len(indexes.dictionary), np.intp)
+    objects[to_numpy(indexes.indices)] = np.arange(len(column))
+    values = _as_arrow(column[objects])
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(indexes.indices, values, safe=False)])
 
 
 def _as_cells(column: Any) -> Cells:

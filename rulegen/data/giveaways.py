@@ -32,9 +32,9 @@ def counts_rows(column: TableColumn) -> bool:
     values = column.values
     if len(values) < _FEWEST_ROWS or not values[0] < values[1] < values[2]:
         return False
-    steps = values[1:] - values[:-1] if np.isfinite(values).all() else np.zeros(1)
-    is_long = len(values) >= _FIRST_LOOK
-    return bool(((steps > 0) & (steps % 1 == 0) if is_long else steps == 1).all())
+    if len(values) < _FIRST_LOOK:
+        return bool((values[:-1] + 1 == values[1:]).all())
+    return bool((values[:-1] < values[1:]).all() and (np.floor(values) == values).all())
 
 
 def _fit(cells: NDArray[Any], classes: NDArray[np.int32], column: TableColumn) -> tuple[float, int]:

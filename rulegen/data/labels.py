@@ -36,7 +36,7 @@ def read_labels(source: str, target: TableColumn, keep_case: bool, declared: boo
 
 
 def _coded_labels(subject: str, target: CodedColumn, keep_case: bool) -> Labelled:
-    counts = np.bincount(target.codes.astype(np.intp) + 1, minlength=len(target.levels) + 1)[1:]
+    counts = target.counts()
     present = np.flatnonzero(counts)
     _refuse_too_many(subject, len(present))
     labels = tuple(target.levels[code] for code in present.tolist())

@@ -46,6 +46,10 @@ class CodedColumn:
     def take(self, rows: Rows) -> Self:
         return replace(self, codes=self.codes[rows])
 
+    def counts(self) -> NDArray[np.intp]:
+        """Return the number of rows that hold each level."""
+        return np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.levels) + 1)[1:]
+
 
 TableColumn = OrderedColumn | CodedColumn
 

@@ -124,7 +124,7 @@ def describe(training: Training) -> list[str]:
     lines += training.notes
     for name, column in table.columns.items():
         if isinstance(column, CodedColumn) and column.type == "text":
-            variants = variants_with_counts(list(map(str, column.levels)), _counts(column).tolist())
+            variants = variants_with_counts(list(map(str, column.levels)), column.counts().tolist())
             if variants:
                 lines.append(f"{shown(name)} has spellings that are kept apart: {variants}.")
     if len(training.labels) > 1:
@@ -241,8 +241,4 @@ def _is_constant(column: TableColumn) -> bool:
 def is_identifier(column: CodedColumn) -> bool:
     rows = len(column.codes)
     fewest = max(_FEWEST_FOR_IDENTIFIER, _IDENTIFIER_SHARE * rows)
-    return len(column.levels) >= fewest and int(np.count_nonzero(_counts(column))) >= fewest
-
-
-def _counts(column: CodedColumn) -> NDArray[np.intp]:
-    return np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
+    return len(column.levels) >= fewest and int(np.count_nonzero(column.counts())) >= fewest

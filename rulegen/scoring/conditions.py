@@ -32,7 +32,7 @@ def literals(condition: Condition) -> list[Literal]:
     tests = []
     for bound, is_low in ((condition.low, True), (condition.high, False)):
         if bound is not None:
-            threshold = _as_number(bound.value)
+            threshold = as_number(bound.value)
             if bound.inclusive == is_low:  # x < t is x <= the float before t
                 threshold = nextafter(threshold, -inf)
             tests.append((column, threshold, is_low, condition.or_missing))
@@ -71,7 +71,7 @@ class ColumnTests:
         parts = [_pack(values <= self._thresholds[start : start + step]) for start in starts]
         bits = np.concatenate(parts)[self._comparison]
         if self._sets:
-            among = [np.isin(values, list(map(_as_number, test[1]))) for test in self._sets]
+            among = [np.isin(values, list(map(as_number, test[1]))) for test in self._sets]
             bits = np.concatenate([bits, _pack(np.array(among))])
         return bits, np.isnan(values)
 
@@ -91,7 +91,7 @@ class ColumnTests:
         return np.concatenate(parts), codes < 0
 
 
-def _as_number(value: Value) -> float:
+def as_number(value: Value) -> float:
     return float(day_number(value) if isinstance(value, date) else value)
 
 

@@ -1,6 +1,7 @@
 """Which rule decides each row of a table."""
 
 import os
+import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,10 +10,17 @@ from numpy.typing import NDArray
 
 from rulegen.data.table import Table
 from rulegen.rules.model import Rule, RuleSet
+from rulegen.rules.remembering import remembered
 from rulegen.scoring.conditions import Bits, ColumnTests, Literal, literals
+from rulegen.scoring.shortcuts import shortcuts
 
 _BLOCK_ROWS = 1 << 17  # a column's block stays in the cache, and threads seldom wait for the GIL
 _STAGE_RULES = 127  # with "none of them", a stage's answer takes seven bits
+# Testing every rule on every row is quickest for a short list. For a long one, following its
+# shortcuts pays from this many rules times rows, and later if numba must first be imported.
+_LONG_LIST = 48
+_WORTH_SHORTCUTS = 2 * 10**7
+_WORTH_NUMBA = 5 * 10**8
 
 
 class _Stage:
@@ -60,22 +68,33 @@ def _accumulate(matches: Bits) -> None:
         later |= matches[first : -step : 2 * step]
 
 
+@remembered
+def _stages(rules: RuleSet) -> list[_Stage]:
+    starts = range(0, len(rules.rules), _STAGE_RULES)
+    return [_Stage(rules.rules[start : start + _STAGE_RULES]) for start in starts]
+
+
 class Decider:
-    """A rule set prepared once, to decide any number of tables."""
+    """Decides any number of tables by one rule set."""
 
     def __init__(self, rules: RuleSet) -> None:
-        self._default = len(rules.rules)
-        self._stages = [
-            _Stage(rules.rules[start : start + _STAGE_RULES])
-            for start in range(0, self._default, _STAGE_RULES)
-        ]
+        self._rules = rules
+        self._rows = 0
 
     def __call__(self, table: Table) -> NDArray[np.int32]:
+        self._rows += table.rows
+        length = len(self._rules.rules)
+        enough = _WORTH_SHORTCUTS if "numba" in sys.modules else _WORTH_NUMBA
+        if length >= _LONG_LIST and length * self._rows >= enough and shortcuts(self._rules).pay:
+            from rulegen.scoring.following import follow
+
+            return follow(self._rules, table)
+        stages = _stages(self._rules)
         decided = np.zeros(table.rows, np.int32)
         starts = range(0, table.rows, _BLOCK_ROWS)
 
         def fill(start: int) -> None:
-            self._decide_block(table, start, decided[start : start + _BLOCK_ROWS])
+            _decide_block(stages, table, start, decided[start : start + _BLOCK_ROWS])
 
         if len(starts) == 1:
             fill(0)
@@ -84,21 +103,24 @@ class Decider:
                 list(pool.map(fill, starts))
         return decided
 
-    def _decide_block(self, table: Table, start: int, decided: NDArray[np.int32]) -> None:
-        rows: slice | NDArray[np.intp] = slice(start, start + len(decided))
-        places: slice | NDArray[np.intp] = slice(None)
-        undecided = np.ones(len(decided), np.bool_)
-        for stage in self._stages:
-            answer = stage.first_match(table, rows, len(undecided))
-            decided[places] += answer * undecided
-            undecided &= answer == stage.size
-            left = np.count_nonzero(undecided)
-            if left == 0 or stage is self._stages[-1]:
-                return
-            # Picking rows out costs about as much as testing them, so wait until most are done.
-            if left < len(undecided) // 2:
-                places = np.arange(len(decided))[places][undecided]
-                rows, undecided = places + start, np.ones(left, np.bool_)
+
+def _decide_block(
+    stages: list[_Stage], table: Table, start: int, decided: NDArray[np.int32]
+) -> None:
+    rows: slice | NDArray[np.intp] = slice(start, start + len(decided))
+    places: slice | NDArray[np.intp] = slice(None)
+    undecided = np.ones(len(decided), np.bool_)
+    for stage in stages:
+        answer = stage.first_match(table, rows, len(undecided))
+        decided[places] += answer * undecided
+        undecided &= answer == stage.size
+        left = np.count_nonzero(undecided)
+        if left == 0 or stage is stages[-1]:
+            return
+        # Picking rows out costs about as much as testing them, so wait until most are done.
+        if left < len(undecided) // 2:
+            places = np.arange(len(decided))[places][undecided]
+            rows, undecided = places + start, np.ones(left, np.bool_)
 
 
 def decide(rules: RuleSet, table: Table) -> NDArray[np.int32]:

@@ -1,16 +1,19 @@
 """Values that a rule would have matched but for how they are written."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-
-import numpy as np
+from collections.abc import Iterable, Sequence
+from typing import cast
 
 from rulegen.data.names import folded
 from rulegen.data.notes import counted, shown
 from rulegen.data.table import CodedColumn, Table
 from rulegen.rules.model import Among, RuleSet
+from rulegen.rules.remembering import remembered
 
 _MOST_LISTED = 5  # for each column
+# A spreadsheet, or pandas.read_csv, turns the code 00501 into 501.
+_LEADING_ZEROS = re.compile(r"\x000+(?=[0-9]+\x00)")
 
 
 class NearMisses:
@@ -18,34 +21,39 @@ class NearMisses:
 
     def __init__(self, rule_sets: Iterable[RuleSet]) -> None:
         self._named: dict[str, set[str]] = defaultdict(set)
-        for condition in (c for rules in rule_sets for r in rules.rules for c in r.conditions):
-            if isinstance(condition, Among) and isinstance(condition.values[0], str):
-                self._named[condition.column].update(map(str, condition.values))
-        self._by_folded = {
-            column: {_essence(value): value for value in sorted(values)}
+        for rules in rule_sets:
+            for column, values in _named_values(rules).items():
+                self._named[column] |= values
+        self._by_essence = {
+            column: dict(zip(_essences(sorted(values)), sorted(values), strict=True))
             for column, values in self._named.items()
         }
-        self._rows: dict[str, Counter[str]] = defaultdict(Counter)
+        self._rows: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
 
     def add(self, table: Table) -> Table:
         """Count a table's values, and pass it on."""
         for name, named in self._named.items():
-            column, by_folded = table.columns[name], self._by_folded[name]
+            column, by_essence = table.columns[name], self._by_essence[name]
             assert isinstance(column, CodedColumn)
-            for code, level in enumerate(map(str, column.levels)):
-                is_near = level not in named and _essence(level) in by_folded
-                if is_near and (rows := int(np.count_nonzero(column.codes == code))):
-                    self._rows[name][level] += rows
+            levels = cast(Sequence[str], column.levels)
+            near = [
+                (code, by_essence[essence])
+                for code, essence in enumerate(_essences(levels))
+                if essence in by_essence and levels[code] not in named
+            ]
+            counts = column.counts().tolist() if near else []
+            for code, value in near:
+                if counts[code]:
+                    self._rows[name][levels[code], value] += counts[code]
         return table
 
     def notes(self) -> list[str]:
         return [self._note(name, rows) for name, rows in self._rows.items()]
 
-    def _note(self, name: str, rows: Counter[str]) -> str:
+    def _note(self, name: str, rows: Counter[tuple[str, str]]) -> str:
         pairs = [
-            f"{shown(value)} ({counted(count, 'row')}) is not "
-            + shown(self._by_folded[name][_essence(value)])
-            for value, count in rows.most_common(_MOST_LISTED)
+            f"{shown(value)} ({counted(count, 'row')}) is not {shown(named)}"
+            for (value, named), count in rows.most_common(_MOST_LISTED)
         ]
         more = f"; and {len(rows) - len(pairs):,} more" if len(rows) > len(pairs) else ""
         return (
@@ -54,6 +62,17 @@ class NearMisses:
         )
 
 
-def _essence(value: str) -> str:
-    """A spreadsheet, or pandas.read_csv, turns the code 00501 into 501."""
-    return value.lstrip("0") or "0" if value.isdigit() else folded(value)
+@remembered
+def _named_values(rules: RuleSet) -> dict[str, set[str]]:
+    named: dict[str, set[str]] = defaultdict(set)
+    for condition in (condition for rule in rules.rules for condition in rule.conditions):
+        if isinstance(condition, Among) and isinstance(condition.values[0], str):
+            named[condition.column].update(map(str, condition.values))
+    return named
+
+
+def _essences(values: Sequence[str]) -> list[str]:
+    """Fold the values as one text, which is far quicker than one at a time."""
+    text = folded("\0".join(["", *(value.replace("\0", "") for value in values), ""]))
+    text = text.replace(" \0", "\0").replace("\0 ", "\0")
+    return _LEADING_ZEROS.sub("\0", text).split("\0")[1:-1]

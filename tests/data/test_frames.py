@@ -110,6 +110,15 @@ def test_floats_are_not_copied():
     assert np.shares_memory(opened(frame).read({"1": None}).columns["1"].values, array)
 
 
+@pytest.mark.parametrize(
+    "cells", [["a", " a", None, np.nan, "b"], [1, 2.5, None], [1, True, "1", 1.5], [None]]
+)
+def test_repeated_objects_read_as_they_do_once(cells):
+    once, often = ({"x": np.array(each, object)} for each in (cells, cells * 2000))
+    texts = contents(opened(once).read({"x": "text"}))["x"]
+    assert contents(opened(often).read({"x": "text"}))["x"] == texts * 2000
+
+
 def test_a_long_frame_reads_the_same_on_threads():
     long = {name: values * 1000 for name, values in COLUMNS.items()}
     assert contents(opened(pa.table(long)).read(dict.fromkeys(long))) == long

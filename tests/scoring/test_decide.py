@@ -8,7 +8,15 @@ from support.typed_tables import table_of
 
 from rulegen.rules.model import Bound, Column, Rule, RuleSet, Within
 from rulegen.rules.reference import deciding_rule
-from rulegen.scoring.decide import decide
+from rulegen.scoring import decide as in_stages
+from rulegen.scoring.following import follow
+from rulegen.scoring.shortcuts import shortcuts
+
+
+@pytest.fixture(params=["stages", "shortcuts"])
+def decide(request, monkeypatch):
+    monkeypatch.setattr(in_stages, "_LONG_LIST", inf)
+    return in_stages.decide if request.param == "stages" else follow
 
 
 def expected(rules, rows):
@@ -22,7 +30,7 @@ def listing(columns, condition_lists):
 
 
 @pytest.mark.parametrize("count", [0, 1, 63, 64, 200])
-def test_random_rules_decide_as_the_reference_does(count):
+def test_random_rules_decide_as_the_reference_does(decide, count):
     rng = Random(count)
     for _ in range(60):
         rules, rows = random_rules(rng), random_rows(rng, COLUMNS, count)
@@ -30,7 +38,7 @@ def test_random_rules_decide_as_the_reference_does(count):
 
 
 @pytest.mark.parametrize("length", [126, 127, 128, 254, 700])
-def test_long_lists_over_many_blocks_of_rows(length):
+def test_long_lists_over_many_blocks_of_rows(decide, length):
     rng = Random(length)
     tests = [[random_condition(rng, c) for c in COLUMNS * 2] for _ in range(length)]
     rules, rows = listing(COLUMNS, tests), random_rows(rng, COLUMNS, 300)
@@ -39,7 +47,31 @@ def test_long_lists_over_many_blocks_of_rows(length):
     assert np.array_equal(decided, np.array(expected(rules, rows))[picks])
 
 
-def test_every_rule_of_a_long_list_is_reached():
+def test_the_leaves_of_a_tree(decide):
+    rng = Random(0)
+    for _ in range(20):
+        paths = [[]]
+        for _ in range(60):
+            path = paths.pop(place := rng.randrange(len(paths)))
+            test = random_condition(rng, rng.choice(COLUMNS))
+            paths[place:place] = [[*path, test], path or [test]]
+        rules, rows = listing(COLUMNS, paths), random_rows(rng, COLUMNS, 200)
+        assert decide(rules, table_of(COLUMNS, rows)).tolist() == expected(rules, rows)
+
+
+def test_a_decider_may_take_to_the_shortcuts_between_tables():
+    column = Column("x", "number")
+    shared = Within("x", low=Bound(0.0, True))
+    tests = [[shared, shared, Within("x", high=Bound(float(n), True))] for n in range(1000)]
+    rules = listing([column], tests)
+    assert shortcuts(rules).pay
+    table = table_of([column], [{"x": float(n % 1001)} for n in range(7007)])
+    decider = in_stages.Decider(rules)
+    for _ in range(5):
+        assert decider(table).tolist() == list(range(1001)) * 7
+
+
+def test_every_rule_of_a_long_list_is_reached(decide):
     column = Column("x", "number")
     rules = listing([column], [[Within("x", high=Bound(float(n), True))] for n in range(3000)])
     table = table_of([column], [{"x": float(n)} for n in range(3001)])
@@ -49,7 +81,7 @@ def test_every_rule_of_a_long_list_is_reached():
 @pytest.mark.parametrize("threshold", [0.0, 1e-9, -1.7976931348623157e308, 1.7e308])
 @pytest.mark.parametrize("side", ["low", "high"])
 @pytest.mark.parametrize("inclusive", [False, True])
-def test_a_threshold_and_its_neighbours(threshold, side, inclusive):
+def test_a_threshold_and_its_neighbours(decide, threshold, side, inclusive):
     column = Column("x", "number")
     rules = listing([column], [[Within("x", **{side: Bound(threshold, inclusive)})]])
     values = [nextafter(threshold, -inf), threshold, nextafter(threshold, inf), -0.0, inf, -inf]
