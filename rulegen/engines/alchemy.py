@@ -1,5 +1,6 @@
 """Running queries through SQLAlchemy."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,16 @@ from rulegen.engines.locations import Address
 from rulegen.errors import RulegenError, missing_extra
 
 _FETCHED_CELLS = 2**18  # each is a Python object for a while
+_PASSWORD_VARIABLE = "RULEGEN_DB_PASSWORD"
+CONNECT_TIMEOUT = {"connect_timeout": "15"}
+
+
+def server_url(address: Address, scheme: str, **defaults: str) -> sqlalchemy.URL:
+    url = sqlalchemy.make_url(f"{scheme}://{address.rest}")
+    options = defaults | dict(url.query)
+    given = options.pop("password", None)
+    password = address.password or given or os.environ.get(_PASSWORD_VARIABLE)
+    return url.set(query=options, password=str(password) if password else None)
 
 
 class AlchemyEngine(Engine):

@@ -15,33 +15,47 @@ _EXTRAS = {
     "postgres": "postgres",
     "mysql": "mysql",
     "mariadb": "mysql",
+    # These serve only `verify`. The sqlite extra is just SQLAlchemy.
+    **dict.fromkeys(("bigquery", "clickhouse", "mssql", "snowflake"), "sqlite"),
 }
-_ONLY_TO_VERIFY = ("bigquery", "clickhouse", "mssql", "snowflake")
 
 
 def connect(url: str) -> closing[Engine]:
     address = Address.of(url)
-    # The sqlite extra is just SQLAlchemy.
-    is_only_to_verify = address.kind in _ONLY_TO_VERIFY
-    extra = "sqlite" if is_only_to_verify else _EXTRAS.get(address.kind)
-    if extra is None:
+    if address.kind not in _EXTRAS:
         raise RulegenError(
             f"cannot read from {address.kind}:// addresses. A database URL starts with "
             "duckdb://, sqlite://, postgresql:// or mysql://. For remote files, give duckdb:// "
             "and a --query that names them."
         )
-    in_memory = extra == "duckdb" and address.path in ("", ":memory:")  # for a query on files
-    if address.kind in ("duckdb", "sqlite") and not in_memory and not os.path.isfile(address.path):
+    if address.path is not None and not os.path.isfile(address.path):
         raise RulegenError(
-            f"{address}: no such database file. Write {extra}:///relative/path or "
-            f"{extra}:////absolute/path."
+            f"{address}: no such database file. Write {address.kind}:///relative/path or "
+            f"{address.kind}:////absolute/path."
         )
-    if not find_spec("duckdb" if extra == "duckdb" else "sqlalchemy"):
-        raise missing_extra(f"{address.kind}://", extra)
-    if extra == "duckdb":
-        from rulegen.engines.duckdb_engine import DuckDB
+    if not find_spec("duckdb" if address.kind == "duckdb" else "sqlalchemy"):
+        raise missing_extra(f"{address.kind}://", _EXTRAS[address.kind])
+    return closing(_engine(address))
 
-        return closing(DuckDB(repr(address), None if in_memory else address.path))
-    from rulegen.engines.alchemy_engines import ENGINES, VerifyOnly
 
-    return closing(VerifyOnly(address) if is_only_to_verify else ENGINES[extra](address))
+def _engine(address: Address) -> Engine:
+    match address.kind:
+        case "duckdb":
+            from rulegen.engines.duckdb_engine import DuckDB
+
+            return DuckDB(address)
+        case "sqlite":
+            from rulegen.engines.sqlite_engine import SQLite
+
+            return SQLite(address)
+        case "postgresql" | "postgres":
+            from rulegen.engines.postgres_engine import PostgreSQL
+
+            return PostgreSQL(address)
+        case "mysql" | "mariadb":
+            from rulegen.engines.mysql_engine import MySQL
+
+            return MySQL(address)
+    from rulegen.engines.verify_only import VerifyOnly
+
+    return VerifyOnly(address)

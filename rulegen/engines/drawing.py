@@ -70,8 +70,8 @@ def _draw_here(
 ) -> Iterator[pa.RecordBatch]:
     first = 1
     for batch in source.cells(names):
-        labels = ArrowSource(batch.select([target]), source.reading).read({target: "text"})
-        codes, texts = text_codes(labels, target)
+        labels = ArrowSource(batch.select([target]), source.reading, source.name)
+        codes, texts = text_codes(labels.read({target: "text"}), target)
         keys = (np.arange(first, first + len(batch)) % _PRIME * _STRIDE + offset) % _PRIME
         limits = np.array([cutoffs.get(text or "", 0) for text in texts])
         drawn = batch.take(from_numpy(np.flatnonzero(keys * keys % _PRIME < limits[codes])))

@@ -8,6 +8,7 @@ import duckdb
 import pyarrow as pa
 
 from rulegen.engines.engine import Engine, QueryError, Stored, within_calendar
+from rulegen.engines.locations import Address
 from rulegen.errors import RulegenError
 from rulegen.targets.dialects import DUCKDB
 
@@ -37,12 +38,12 @@ class DuckDB(Engine):
         "FROM information_schema.tables"
     )
 
-    def __init__(self, name: str, path: str | None) -> None:
-        self.name = name
+    def __init__(self, address: Address) -> None:
+        self.name, path = repr(address), address.path
         try:
             self._database = duckdb.connect(path or ":memory:", read_only=path is not None)
         except duckdb.Error as error:
-            raise RulegenError(f"{name}: cannot open: {error}") from None
+            raise RulegenError(f"{self.name}: cannot open: {error}") from None
 
     def columns(self, relation: str, table: str | None) -> list[tuple[str, Stored]]:
         with self._result(f"SELECT * FROM {relation} t") as result:

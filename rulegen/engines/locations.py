@@ -43,9 +43,11 @@ class Address(NamedTuple):
         return self.scheme.partition("+")[0]
 
     @property
-    def path(self) -> str:
+    def path(self) -> str | None:
         """The file of a database that is one: three slashes, then the path."""
-        return os.path.expanduser(self.rest.removeprefix("/"))
+        path = os.path.expanduser(self.rest.removeprefix("/"))
+        in_memory = self.kind == "duckdb" and path in ("", ":memory:")  # for a query on files
+        return path if self.kind in _IN_A_FILE and not in_memory else None
 
     def __repr__(self) -> str:
         return f"{self.kind}://{self.rest.partition('?')[0]}"
@@ -76,8 +78,8 @@ def several_files(data: str | os.PathLike[str]) -> list[str] | None:
 def files_behind(data: str | os.PathLike[str]) -> list[str]:
     """Return every file that reading `data` could open."""
     if is_url(data):
-        address = Address.of(str(data))
-        return [address.path] if address.kind in _IN_A_FILE else []
+        path = Address.of(str(data)).path
+        return [path] if path else []
     return several_files(data) or [os.fspath(data)]
 
 
