@@ -28,7 +28,7 @@ from benchmarks.workloads import RULE_COUNTS, TABLES, ManyRules, Workload, write
 DEPTH = 10
 TREE = {"algorithm": "cart", "prune": "none", "max_depth": DEPTH}
 TREE_FLAGS = ("--algorithm", "cart", "--prune", "none", "--max-depth", DEPTH)
-MOST_CELLS_FOR_SKLEARN = 1_000_000  # beyond this it is far behind LightGBM, and takes long
+MOST_ROWS_FOR_SKLEARN = 300_000  # beyond this it is far behind LightGBM, and takes long
 # verify runs five targets a row at a time, so it gets only the first rows of a large job.
 MOST_ROWS_VERIFIED = 100_000
 MOST_TRIALS_VERIFIED = 10_000_000  # rows times rules
@@ -40,6 +40,9 @@ COPY = READ + "; frame.to_csv(sys.argv[2], index=False)"
 FIT = (
     READ + "; from benchmarks import peers; labels = frame.pop('label')"
     f"; getattr(peers, sys.argv[2])(frame, labels, {2**DEPTH}, {DEPTH})"
+)
+ON_ONE_CORE = (
+    "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import rulegen.__main__"
 )
 LOAD = "import sys, jinja2, typer, rulegen; rulegen.load(sys.argv[1])"
 SCORE = (
@@ -102,7 +105,7 @@ def startup_cases(w):
 def learning_cases(w):
     def fastest(cost_of):
         costs = {"one LightGBM round": cost_of(peers.lightgbm_tree)}
-        if w.frame.size <= MOST_CELLS_FOR_SKLEARN:
+        if len(w.frame) <= MOST_ROWS_FOR_SKLEARN:
             costs["a scikit-learn tree"] = cost_of(peers.sklearn_tree)
         return min(costs.items(), key=lambda pair: pair[1])
 
@@ -111,7 +114,7 @@ def learning_cases(w):
 
     def learn_on_one_core():
         path = w.folder / "one_core.rules"
-        cost = python("-m", "rulegen", "learn", *fitting(path), NUMBA_NUM_THREADS="1")
+        cost = python("-c", ON_ONE_CORE, "learn", *fitting(path))
         assert path.read_bytes() == (w.folder / "all_cores.rules").read_bytes()
         return "baseline: itself on one core, same rules", cost
 
