@@ -18,6 +18,8 @@ _TWO_RULES = (
     "Write two rules with the same label. For values of one column use `in (...)`, "
     "and for missing values `(age > 30 or missing)`."
 )
+_A_SET = "several values make a set"
+_WRITE_A_SET = 'Write it as in `colour in ("red", "blue")`, or with `not in`.'
 _BACKTICKS = "Put the name in backticks: `{1}`"
 _QUOTES = 'Write "{1}".'
 _OR_TEXT = " If it is text, put it in double quotes."
@@ -73,8 +75,18 @@ AT_THE_TOKEN = (
     Mistake("=<|\u2264", "at most is written <=", "Write <= in place of {0}", "BELOW"),
     Mistake("=>|\u2265", "at least is written >=", "Write >= in place of {0}", "ABOVE"),
     Mistake("[-=]>|\u2192|:", "the label follows `then`", "Write then in place of {0}", "THEN"),
+    Mistake(r',\s*"[^"]*"(?=\s*(?:,|and\b|then\b))', _A_SET, _WRITE_A_SET, "THEN"),
+    Mistake(r"\(", _A_SET, _WRITE_A_SET, after="EQUALITY"),
     Mistake(r"&&?|,", "conditions are joined by `and`", "Write and in place of {0}", "THEN"),
     Mistake(r"between\b", "there is no `between`", RANGE_HELP, "BELOW"),
+    Mistake(r"[<>]=?", "this comparison names no column", RANGE_HELP, after="AND"),
+    Mistake(
+        r"[-+*/(]",
+        "a rule does no arithmetic",
+        "Add the result to the table as a column, and test that.",
+        "EQUALITY",
+        "NAME QUOTED_NAME",
+    ),
     Mistake(
         r"(?:like|contains|matches|startswith)\b",
         "text is matched whole",
@@ -94,6 +106,11 @@ AT_THE_TOKEN = (
         "Write it as in `(age > 30 or missing)`.",
         "THEN",
     ),
+    Mistake(
+        rf"(?:is\s+)?{_NULL}\s+or\b",
+        "`or missing` follows its comparison",
+        "Write it as in `(age > 30 or missing)`.",
+    ),
     Mistake(r"or\b|\|\|?", "a rule has no `or`", _TWO_RULES, "THEN"),
     Mistake(_NULL, "a missing value is called `missing`", "Write missing.", "MISSING"),
     Mistake(r"\S+", "only `missing` can follow `or`", _TWO_RULES, after="OR"),
@@ -110,7 +127,13 @@ AT_THE_TOKEN = (
         "STRING",
         "COMMA LPAR",
     ),
-    Mistake(r"\S+", "`is` only tests for missing values", "Compare with = or !=.", after="IS"),
+    Mistake(
+        r"\S+",
+        "`is` only tests for missing values",
+        "Compare with =, !=, in or not in.",
+        "MISSING",
+        "IS NOT",
+    ),
     # Brackets.
     Mistake(r"\S", "a set stands in round brackets", "Write in (...).", after="IN"),
     Mistake(r"\)", "these brackets are empty", "A set has at least one value.", after="LPAR"),
