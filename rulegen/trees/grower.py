@@ -17,7 +17,7 @@ from rulegen.trees.cells import (
     make_method,
     make_scratch,
 )
-from rulegen.trees.histograms import GROUP, Members, Rows, splitting_rows
+from rulegen.trees.histograms import Members, Rows, splitting_rows
 from rulegen.trees.nodes import NODE, NONE, Floats, Integers, Records
 from rulegen.trees.settings import Settings
 from rulegen.trees.splitting import PENDING, Findings
@@ -27,6 +27,7 @@ from rulegen.trees.tree import Tree
 _UNLIMITED = 1 << 40
 _STORED_CELLS = 1 << 22  # of all the histograms that one thread stores
 _PASSING_CELLS = 1 << 18
+_PASSING_COLUMNS = 8
 _USUAL_NODES = 1 << 18
 _BAGGED_VALUES = 4  # a tree on random columns tries every partition of only so many values
 
@@ -70,7 +71,7 @@ class Grower:
         tried = int(min(settings.columns_per_node or columns, columns))
         offsets = np.concatenate(((0,), counts.cumsum()))
         stored = int(offsets[-1]) * (classes + 1)
-        group = max(1, min(GROUP, tried, _PASSING_CELLS // (widest * (classes + 1))))
+        group = max(1, min(_PASSING_COLUMNS, tried, _PASSING_CELLS // (widest * (classes + 1))))
         # Each stored histogram but the first is of at most half the rows of the one before.
         slots = training.rows.bit_length() if 0 < tried == columns else 0
         layout = Layout(

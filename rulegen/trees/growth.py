@@ -7,7 +7,7 @@ import numpy as np
 
 from rulegen.errors import RulegenError
 from rulegen.trees.grower import Grower, Part
-from rulegen.trees.histograms import GROUP, Members, Rows, fill_kernel, root_members
+from rulegen.trees.histograms import FILLED_TOGETHER, Members, Rows, fill_kernel, root_members
 from rulegen.trees.kernels import TASKS, in_parallel
 from rulegen.trees.settings import Settings
 from rulegen.trees.training import Training
@@ -88,7 +88,7 @@ def _with_histograms(grower: Grower, parts: list[Part]) -> list[Part]:
     if not grower.layout.slots:
         return parts
     offsets, columns = grower.layout.offsets, len(grower.bin_counts)
-    order, step = np.arange(columns), min(GROUP, -(-columns // 4))
+    order, step = np.arange(columns), min(FILLED_TOGETHER, -(-columns // 2))
     histograms = [np.zeros((offsets[-1], grower.classes + 1)) for _ in parts]
 
     def fill(task: tuple[int, int]) -> None:

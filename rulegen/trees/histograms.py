@@ -12,7 +12,8 @@ from rulegen.trees.nodes import Floats, Integers
 from rulegen.trees.settings import Settings
 from rulegen.trees.training import Training
 
-GROUP = 8  # columns filled together: their histograms stay in cache, and share a row's lookups
+FILLED_TOGETHER = 4  # columns
+_BLOCK = 256  # members whose classes and weights stay in the cache from one column to the next
 
 
 class Rows(NamedTuple):
@@ -76,18 +77,32 @@ def fill(
     codes, classes, weights = data
     rows, shares = members
     counted = unsigned(histogram.shape[1] - 1)
-    for group in range(first, last, GROUP):
-        stop = unsigned(group + GROUP if group + GROUP < last else last)
+    # Plain rows go to four columns at once, which is twice as fast as to one.
+    while last - first >= FILLED_TOGETHER and len(weights) + len(shares) == 0:
+        a, b = unsigned(columns[first]), unsigned(columns[first + 1])
+        c, d = unsigned(columns[first + 2]), unsigned(columns[first + 3])
+        at_a, at_b = origin + places[first], origin + places[first + 1]
+        at_c, at_d = origin + places[first + 2], origin + places[first + 3]
         for member in range(unsigned(start), unsigned(end)):
             row = rows[member]
             label = unsigned(classes[row])
-            share = sign * shares[member] if len(shares) else sign
-            weight = share * weights[row] if len(weights) else share
-            for i in range(unsigned(group), stop):
-                cell = unsigned(origin + places[i] + codes[unsigned(columns[i]), row])
-                histogram[cell, label] += weight
+            histogram[unsigned(at_a + codes[a, row]), label] += sign
+            histogram[unsigned(at_b + codes[b, row]), label] += sign
+            histogram[unsigned(at_c + codes[c, row]), label] += sign
+            histogram[unsigned(at_d + codes[d, row]), label] += sign
+        first += FILLED_TOGETHER
+    for block in range(start, end, _BLOCK):
+        stop = unsigned(block + _BLOCK if block + _BLOCK < end else end)
+        for i in range(first, last):
+            a, at_a = unsigned(columns[i]), origin + places[i]
+            for member in range(unsigned(block), stop):
+                row = rows[member]
+                share = sign * shares[member] if len(shares) else sign
+                cell, label = unsigned(at_a + codes[a, row]), unsigned(classes[row])
                 if len(weights):
                     histogram[cell, counted] += share
+                    share *= weights[row]
+                histogram[cell, label] += share
 
 
 fill_kernel = kernel(fill)
