@@ -1,9 +1,9 @@
 """rulegen as a scikit-learn classifier."""
 
-import sys
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from rulegen.engines.opening import open_source
@@ -47,10 +47,12 @@ class RuleClassifier(ClassifierMixin, BaseEstimator, Options):  # type: ignore[m
         y = validate_data(self, y=y)  # which forgets the names
         if feature_names is not None:
             self.feature_names_in_ = feature_names
-        check_classification_targets(y)
         if len(X) != len(y):
             raise RulegenError(f"X has {len(X)} rows, but y has {len(y)}.")
-        self.classes_, classes = np.unique(y, return_inverse=True)
+        # Hashing spares sorting every row's label, which for text takes longer than learning.
+        classes, distinct = pd.factorize(y, sort=True, use_na_sentinel=False)
+        check_classification_targets(classes if isinstance(distinct[0], str) else y)
+        self.classes_ = distinct.astype(y.dtype)
         own_names = getattr(X, "column_names", getattr(X, "columns", None))
         self.columns_ = [
             f"x{place}" if own_names is None else str(own_names[place]).strip()
@@ -74,7 +76,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator, Options):  # type: ignore[m
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Return the rule that decides each row, as its place in `rules_.all_rules`."""
         check_is_fitted(self, "rules_")
-        if _is_pandas(X) and self.weight in self.columns_ and self.weight not in X:
+        if isinstance(X, pd.DataFrame) and self.weight in self.columns_ and self.weight not in X:
             X = X.copy(deep=False)  # rows to be scored seldom have weights, and need none
             X.insert(min(self.columns_.index(self.weight), X.shape[1]), self.weight, 1.0)
         with open_source(self._table(self._validated(X, reset=False))) as source:
@@ -94,7 +96,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator, Options):  # type: ignore[m
 
     def _table(self, X: Any, **more: Any) -> Any:
         """Return `X` under the names that it had in fitting, and any more columns."""
-        if _is_pandas(X):
+        if isinstance(X, pd.DataFrame):
             return X.set_axis(self.columns_, axis=1).assign(**more)
         columns = X.T if isinstance(X, np.ndarray) else X.columns
         columns = (X[each] if isinstance(each, str) else each for each in columns)
@@ -125,7 +127,3 @@ class RuleClassifier(ClassifierMixin, BaseEstimator, Options):  # type: ignore[m
         is_tied = (weights == weights[own][:, None]).sum(axis=1) > 1
         weights[own] = np.where(weights.any(axis=1), weights[own] * (1 + _NUDGE * is_tied), 1)
         self.class_shares_ = weights / weights.sum(axis=1, keepdims=True)
-
-
-def _is_pandas(X: Any) -> bool:
-    return "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame)
