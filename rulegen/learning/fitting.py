@@ -35,4 +35,5 @@ def fit_rules(training: Training, options: Options, source_name: str = "") -> Ru
     tree = describe(fit_tree(training, options.tree_settings()), training)
     if not options.simplify:
         return tree.rules(source_name)
-    return numbered(simplify_rules(tree.counted_rules(merged=True), seen(training.binned)))
+    leaves = tree.counted_rules(merged=True)
+    return numbered(simplify_rules(leaves, seen(training.binned), are_leaves=True))

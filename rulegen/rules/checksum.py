@@ -11,14 +11,18 @@ from hashlib import sha256
 
 from rulegen.errors import RulegenError
 from rulegen.rules.model import Among, Condition, Missing, RuleSet, Value
+from rulegen.rules.remembering import remembered
 
 _Comparison = tuple[str, str, tuple[str, ...], bool]  # column, operator, values, or missing
 
 
 def canonical_form(rules: RuleSet) -> str:
+    # The leaves of a tree share their conditions.
+    distinct = {id(test): test for rule in rules.rules for test in rule.conditions}
+    parts = {key: tuple(_comparisons(test)) for key, test in distinct.items()}
     form = [
         [
-            sorted({part for condition in rule.conditions for part in _comparisons(condition)}),
+            sorted({part for test in rule.conditions for part in parts[id(test)]}),
             _tagged(rule.label),
             rule.counts and [int(count) for count in rule.counts],
         ]
@@ -27,6 +31,7 @@ def canonical_form(rules: RuleSet) -> str:
     return json.dumps(form, separators=(",", ":"))
 
 
+@remembered
 def checksum(rules: RuleSet) -> str:
     return sha256(canonical_form(rules).encode()).hexdigest()[:8]
 

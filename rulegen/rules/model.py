@@ -162,7 +162,8 @@ class RuleSet(Commented):
         from rulegen.rules.checksum import checksum
 
         *rules, default = (
-            replace(rule, counts=count) for rule, count in zip(self.all_rules, counts, strict=True)
+            rule if rule.counts == count else replace(rule, counts=count)
+            for rule, count in zip(self.all_rules, counts, strict=True)
         )
         counted = replace(self, rules=tuple(rules), default=default)
         comments = self.measurement.comments if self.measurement else ()

@@ -17,16 +17,21 @@ class Entry:
     settled: bool = False  # none of its comparisons can be left out
 
 
-def shorten(space: Space, entries: Sequence[Entry], budget: Budget) -> list[Entry]:
+def shorten(
+    space: Space, entries: Sequence[Entry], budget: Budget, are_leaves: bool
+) -> list[Entry]:
     """Return a list from which no entry and no comparison can go, budget allowing.
 
     The last entry is the default. The order changes only if that makes the list shorter.
     """
-    as_written = _Draft(space, entries, budget)
+    leaves = None
+    if are_leaves:
+        leaves = BoxIndex(space, space.boxes[:-1], (each.label for each in entries[:-1]), budget)
+    as_written = _Draft(space, entries, budget, leaves)
     as_written.remove_needless()
     drafts = [as_written]
     if reordered := as_written.shortest_first():
-        drafts.append(_Draft(space, reordered, budget))
+        drafts.append(_Draft(space, reordered, budget, leaves))
     return min(
         (draft.finish() for draft in drafts),
         key=lambda result: (sum(space.cost(entry.box) for entry in result), len(result)),
@@ -42,7 +47,11 @@ class _Draft:
 
     _kept: int  # the entries not yet removed
 
-    def __init__(self, space: Space, entries: Sequence[Entry], budget: Budget) -> None:
+    def __init__(
+        self, space: Space, entries: Sequence[Entry], budget: Budget, leaves: BoxIndex | None
+    ) -> None:
+        self._leaves = leaves
+        self._met = self._taken = 0  # the leaves that earlier entries touch, and hold whole
         self._space = space
         self._budget = budget
         self._reset([replace(entry, box=entry.box.copy()) for entry in entries])
@@ -66,7 +75,7 @@ class _Draft:
 
     def shortest_first(self) -> list[Entry] | None:
         """Move short entries up, where they spare others conditions, as far as overlaps allow."""
-        if len({entry.label for _, entry in self._rules()}) < 2:
+        if not self._has_two_labels():
             return None
         ranks: dict[int, int] = {}  # the entries at each rank
         for number, entry in self._rules():
@@ -91,6 +100,9 @@ class _Draft:
         for number in members(self._kept & below(len(self._entries) - 1)):
             yield number, self._entries[number]
 
+    def _has_two_labels(self) -> bool:
+        return len({entry.label for _, entry in self._rules()}) > 1
+
     def _survivors(self) -> list[Entry]:
         return [self._entries[number] for number in members(self._kept)]
 
@@ -106,7 +118,8 @@ class _Draft:
 
     def _widen(self, loosen: bool) -> bool:
         """Leave out comparisons and absorb other entries. Return whether anything changed."""
-        absorbed = widened = 0
+        absorbed = widened = self._met = self._taken = 0
+        is_mixed = self._has_two_labels()
         for number, entry in self._rules():
             if absorbed >> number & 1:
                 continue
@@ -118,6 +131,9 @@ class _Draft:
                 if not entry.box:
                     break
                 absorbed |= self._index.inside(entry.box) & ~below(number + 1)
+            if self._leaves and is_mixed:
+                self._met |= self._leaves.touching(entry.box)
+                self._taken |= self._leaves.inside(entry.box)
         if not widened:
             return False
         self._kept &= ~absorbed
@@ -131,14 +147,27 @@ class _Draft:
     def _toggle(self, number: int, column: str, cells: int, near: int) -> bool:
         """Add cells to an entry's mask, or take them away, if that changes no label."""
         entry = self._entries[number]
-        touching = near & self._index.allowing[column][cells]
-        if not self._is_harmless(number, {**entry.box, column: cells}, touching):
+        box = {**entry.box, column: cells}
+        is_harmless = None if cells & entry.box[column] else self._ask_leaves(entry, box)
+        if is_harmless is None:
+            touching = near & self._index.allowing[column][cells]
+            is_harmless = self._is_harmless(number, box, touching)
+        if not is_harmless:
             return False
         entry.box[column] ^= cells
         if entry.box[column] == self._space.full[column]:
             del entry.box[column]
         entry.settled = False
         return True
+
+    def _ask_leaves(self, entry: Entry, box: Box) -> bool | None:
+        """May the entry take in `box`? Leaves know each row's label, which spares most searches."""
+        if not self._leaves:
+            return None
+        rivals = self._leaves.touching(box) & ~(self._leaves.alike[entry.origin] | self._taken)
+        if rivals & ~self._met:
+            return False
+        return None if rivals else True
 
     def _loosen(self, number: int) -> None:
         entry = self._entries[number]

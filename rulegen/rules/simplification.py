@@ -22,12 +22,17 @@ from rulegen.rules.shortening import Entry, shorten
 
 
 def simplify_rules(
-    rules: RuleSet, domain: Mapping[str, Seen] | None = None, budget: Budget | None = None
+    rules: RuleSet,
+    domain: Mapping[str, Seen] | None = None,
+    budget: Budget | None = None,
+    *,
+    are_leaves: bool = False,
 ) -> RuleSet:
     """Return unmeasured rules, with no more conditions, that give every row the same label.
 
     With `domain`, only rows made of what it saw are considered. Rules keep their names, and
-    columns that are no longer tested are no longer declared.
+    columns that are no longer tested are no longer declared. `are_leaves` promises that every row
+    fits exactly one rule, which makes the work quicker.
     """
     budget = budget or Budget()
     space = Space(rules.columns, rules.all_rules, domain)
@@ -35,17 +40,17 @@ def simplify_rules(
         Entry(number, box, rule.label)
         for number, (rule, box) in enumerate(zip(rules.all_rules, space.boxes, strict=True))
     ]
-    entries[-1].label = _best_default(rules, space, budget)
-    return _rebuild(rules, space, shorten(space, entries, budget))
+    entries[-1].label = _best_default(rules, space, budget, are_leaves)
+    return _rebuild(rules, space, shorten(space, entries, budget, are_leaves))
 
 
-def _best_default(rules: RuleSet, space: Space, budget: Budget) -> Label:
+def _best_default(rules: RuleSet, space: Space, budget: Budget, are_leaves: bool) -> Label:
     """Return the most common consequent, provided that no row needs the present default."""
     rows = Counter({rules.default.label: 0})
     for rule in rules.all_rules:
         rows[rule.label] += rule.counts.support if rule.counts else 0
     [(commonest, _)] = rows.most_common(1)
-    if commonest == rules.default.label:
+    if are_leaves or commonest == rules.default.label:
         return commonest
     index = BoxIndex(space, space.boxes, (rule.label for rule in rules.all_rules), budget)
     try:

@@ -10,10 +10,11 @@ from rulegen.errors import RulegenError
 from rulegen.rules.model import Among, Bound, Missing, Within
 from rulegen.rules.printing import format_condition
 from rulegen.rules.reference import deciding_rule, holds
+from rulegen.rules.simplification import simplify_rules
 from rulegen.trees.conditions import both
 from rulegen.trees.explanation import explain
 from rulegen.trees.fitting import fit_tree
-from rulegen.trees.flattening import describe
+from rulegen.trees.flattening import describe, seen
 from rulegen.trees.settings import ALGORITHMS, MISSING_STRATEGIES, PRUNINGS
 
 
@@ -192,3 +193,20 @@ def test_a_tree_thousands_deep_needs_no_recursion(prune):
     rules = describe(tree, training).rules("table")
     assert sum(rule.counts.support for rule in rules.all_rules) == 3000
     assert prune != "none" or (len(tree.levels), rules.size.rules) == (3000, 3000)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("seed", range(3))
+def test_simplifying_by_the_leaves_changes_no_label(algorithm, classes, seed):
+    rng = np.random.default_rng(seed)
+    columns = random_columns(rng, 150, missing=0.1)
+    training = training_of(columns, random_labels(rng, columns, classes))
+    tree = fit_tree(training, settings_of(algorithm, prune="none"))
+    leaves, domain = describe(tree, training).counted_rules(merged=True), seen(training.binned)
+    shorter = simplify_rules(leaves, domain, are_leaves=True)
+    assert shorter.size.conditions < leaves.size.conditions
+    assert classes > 2 or shorter == simplify_rules(leaves, domain)
+    mixed = {name: rng.choice(np.array(values, object), 1500) for name, values in columns.items()}
+    for row in rows_of(mixed):
+        assert deciding_rule(shorter, row).label == deciding_rule(leaves, row).label
