@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 
 import pyarrow as pa
 import pyarrow.parquet
 
 from rulegen.data.local_file import LocalFile
 from rulegen.data.reading import Reading
-from rulegen.data.source import Source
+from rulegen.data.source import Batch, Source, Types
 from rulegen.errors import RulegenError
 
 _BATCH_CELLS = 2**21
+_BUFFER_BYTES = 2**16  # pages are then decoded while they are in the cache
+_CODED_BYTES = 2  # a row; a column that takes more may have too many values to keep a dictionary
 
 
 class ParquetFile(Source):
     def __init__(self, file: LocalFile, reading: Reading) -> None:
-        self.path = file.path
         self._file = file
+        self._left_coded: list[int] = []
         with self._opened() as parquet:
             names = parquet.schema_arrow.names
+            self._metadata = parquet.metadata
         super().__init__(file.name, names, reading)
         # pandas saves an index that has no name under one like this.
         self.unnamed = frozenset(name for name in names if name.startswith("__index_level_"))
@@ -32,10 +36,30 @@ class ParquetFile(Source):
                 for batch in parquet.iter_batches(rows, [group], names):
                     yield batch.select(names)
 
+    def batches(self, types: Types, all_cells: bool = False) -> Iterator[Batch]:
+        """Keep the file's dictionary of a column that is known to be text, to spare hashing it."""
+        texts = {own for name, own in self.resolve(types).items() if types[name] == "text"}
+        groups = list(map(self._metadata.row_group, range(self._metadata.num_row_groups)))
+        coded = copy(self)
+        coded._left_coded = [
+            place
+            for place, column in enumerate(self._metadata.schema)
+            if column.path in texts
+            and all(
+                g.column(place).total_uncompressed_size <= _CODED_BYTES * g.num_rows for g in groups
+            )
+        ]
+        return Source.batches(coded, types, all_cells)
+
     @contextmanager
     def _opened(self) -> Iterator[pa.parquet.ParquetFile]:
         try:
             with self._file.open() as stream:
-                yield pa.parquet.ParquetFile(stream)
+                yield pa.parquet.ParquetFile(
+                    stream,
+                    read_dictionary=self._left_coded,
+                    pre_buffer=False,
+                    buffer_size=_BUFFER_BYTES,
+                )
         except (pa.ArrowException, OSError) as error:
             raise RulegenError(f"{self._file.name}: cannot read as Parquet: {error}") from error

@@ -6,6 +6,7 @@ from support.databases import SCHEMA, labelled_rows, write_csv
 
 import rulegen
 from rulegen import RulegenError
+from rulegen.engines.opening import open_source
 from rulegen.engines.operations import tally
 
 
@@ -53,3 +54,16 @@ def test_a_folder_holds_only_its_finished_files(rules, rows_csv, tmp_path):
     (folder / "_delta_log").mkdir()
     with pytest.raises(RulegenError, match="Delta table"):
         tally([rules], folder)
+
+
+def test_parquet_text_with_few_values_or_many_is_read_in_batches_as_it_is_whole(tmp_path):
+    few = ["1", " 2", None, ""] * 500
+    columns = {"few": few, "many": list(map(str, range(2000))), "flag": [True, False] * 1000}
+    pd.DataFrame(columns | {"same": 7}).to_parquet(tmp_path / "rows.parquet")
+    types = dict.fromkeys([*columns, "same"], "text")
+    with open_source(tmp_path / "rows.parquet") as source:
+        (batch,), whole = source.batches(types), source.read(types)
+        assert source.infer_types(["few"]) == {"few": "number"}
+    for name, column in whole.columns.items():
+        found = batch.table.columns[name]
+        assert (found.levels, found.codes.tolist()) == (column.levels, column.codes.tolist())
