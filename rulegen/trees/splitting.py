@@ -177,38 +177,50 @@ def weigh_children(
     codes, classes, row_weights = data
     rows, shares = members
     column, first_child = unsigned(node.column), node.first_child
-    waiting = 0
+    is_plain, waiting = len(shares) + len(row_weights) == 0, 0
     # Rows whose value is known come first, as they decide how the others are shared.
-    for sharing in range(2):
-        for member in range(unsigned(start), unsigned(end)):
-            row = rows[member]
-            code = signed(codes[column, row])
-            label = unsigned(classes[row])
+    for member in range(unsigned(start), unsigned(end)):
+        row = rows[member]
+        code, label = signed(codes[column, row]), unsigned(classes[row])
+        if code == MISSING_BIN and strategy == FRACTIONAL:
+            waiting += 1
+            continue
+        if code == MISSING_BIN and strategy != BEST:
+            code = homes[column, label]
+        branch = taken[member] = branch_of(node, routes, code)
+        if is_plain:
+            weights[unsigned(first_child + branch), label] += 1.0
+        else:
             share = shares[member] if len(shares) else 1.0
-            if code == MISSING_BIN and strategy == FRACTIONAL:
-                waiting += 1
-                if not sharing:
-                    continue
-                low = sole_branch(nodes, node, row, share)
-            elif sharing:
-                continue
-            else:
-                if code == MISSING_BIN and strategy != BEST:
-                    code = homes[column, label]
-                low = branch_of(node, routes, code)
-            taken[member] = low
             weight = row_weights[row] if len(row_weights) else 1.0
+            _add(nodes, weights, first_child + branch, children[branch], label, share, weight)
+    for branch in range(node.branches if is_plain else 0):
+        size = 0.0
+        for each in range(weights.shape[1]):
+            size += weights[first_child + branch, each]
+        nodes[first_child + branch].rows = children[branch].squares = size
+        children[branch].end = signed(size)
+    set_shares(node, nodes, weights)
+
+    for member in range(unsigned(start), unsigned(end if waiting else start)):
+        row = rows[member]
+        if codes[column, row] == MISSING_BIN:
+            label, weight = unsigned(classes[row]), row_weights[row] if len(row_weights) else 1.0
+            low = taken[member] = sole_branch(nodes, node, row, shares[member])
             for branch in range(low, low + 1) if low != NONE else range(node.branches):
-                child = unsigned(first_child + branch)
-                part = share if low != NONE else share * nodes[child].share
-                weights[child, label] += part * weight
-                nodes[child].rows += part
-                children[branch].squares += part * weight * weight
-                children[branch].end += part > 0
-        if not sharing:
-            set_shares(node, nodes, weights)
-        if not waiting:
-            return
+                child = first_child + branch
+                share = shares[member] if low != NONE else shares[member] * nodes[child].share
+                _add(nodes, weights, child, children[branch], label, share, weight)
+
+
+@subroutine
+def _add(
+    nodes: Records, weights: Floats, child: int, task: Any, label: int, share: float, weight: float
+) -> None:
+    weights[unsigned(child), label] += share * weight
+    nodes[unsigned(child)].rows += share
+    task.squares += share * weight * weight
+    task.end += share > 0
 
 
 @subroutine
@@ -246,11 +258,14 @@ def deal(
     rows, shares = members
     for member in range(unsigned(start), unsigned(end)):
         low = taken[member]
+        if not len(shares):
+            child = children[unsigned(low)]
+            rows[unsigned(child.end)] = rows[member]
+            child.end += 1
+            continue
         for branch in range(low, low + 1) if low != NONE else range(node.branches):
             share = 1.0 if low != NONE else nodes[node.first_child + branch].share
             if share > 0:
                 place = unsigned(children[branch].end)
                 children[branch].end += 1
-                rows[place] = rows[member]
-                if len(shares):
-                    shares[place] = shares[member] * share
+                rows[place], shares[place] = rows[member], shares[member] * share
