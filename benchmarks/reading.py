@@ -40,12 +40,16 @@ def shapes(rows: int) -> Iterator[tuple[str, pd.DataFrame]]:
     yield "1,000 columns", synthetic(rows // 50, 1_000).round(3)
 
 
+def race(name: str, path: Path) -> tuple[object, ...]:
+    ours, theirs = (best_time(partial(work, path), 2) for work in (read, pd.read_csv))
+    whole = [process_cost("-c", code, path, repeats=1) for code in (_RULEGEN, _PANDAS)]
+    return name, ours, theirs, theirs / ours, *whole[0], *whole[1]
+
+
 def beside_pandas(rows: int, path: Path) -> Iterator[tuple[object, ...]]:
     for name, frame in shapes(rows):
         frame.to_csv(path, index=False)
-        ours, theirs = (best_time(partial(work, path)) for work in (read, pd.read_csv))
-        whole = [process_cost("-c", code, path, repeats=2) for code in (_RULEGEN, _PANDAS)]
-        yield name, ours, theirs, theirs / ours, *whole[0], *whole[1]
+        yield race(name, path)
 
 
 def growth(rows: int, path: Path) -> Iterator[tuple[object, ...]]:

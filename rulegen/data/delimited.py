@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from clevercsv import Detector
 
 from rulegen.data.arrays import from_numpy, string_bytes, to_numpy
 from rulegen.data.headers import ROWS_TO_LOOK_AT, column_names, find_header, header_advice
@@ -25,7 +24,7 @@ from rulegen.data.source import Source
 from rulegen.errors import RulegenError
 from rulegen.rules.values import FEWEST_COLUMNS_FOR_BLANK
 
-_SEPARATORS = [",", ";", "\t", "|"]
+_SEPARATORS = ",;\t|"
 _LINE_END = "[\r\n]"
 _SNIFFED_CHARACTERS = 10_000
 _ENOUGH_ROWS = 8_000
@@ -246,5 +245,11 @@ def _ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 def _sniff(lines: list[str]) -> str:
-    dialect = Detector().detect("".join(lines)[:_SNIFFED_CHARACTERS], delimiters=_SEPARATORS)
-    return (dialect and dialect.delimiter) or ","  # a single column has none
+    sample = "".join(lines)[:_SNIFFED_CHARACTERS]
+    choices = [separator for separator in _SEPARATORS if separator in sample]
+    if len(choices) > 1:
+        from clevercsv import Detector  # which takes longer than reading a small file does
+
+        dialect = Detector().detect(sample, delimiters=choices)
+        choices = [dialect.delimiter] if dialect and dialect.delimiter else []
+    return choices[0] if choices else ","

@@ -26,7 +26,9 @@ def open_local(data: object, reading: Reading) -> Source:
         return data
     for option in ("table", "query"):
         if getattr(reading, option) is not None:
-            raise RulegenError(f"--{option} applies only to a database URL.")
+            raise RulegenError(
+                f"--{option} applies only to a database URL, such as sqlite:///my.db."
+            )
     if isinstance(data, str | os.PathLike):
         return _open_file(data, reading)
     return _open_in_memory(data, reading)

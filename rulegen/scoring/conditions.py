@@ -17,7 +17,7 @@ Bits = NDArray[Any]
 # `value <= threshold`, or a tuple of values to be among.
 Literal = tuple[str, Any, bool, bool]
 
-_COMPARED_CELLS = 1 << 19
+_STRETCH = 1 << 15  # rows, if there are many thresholds
 _ALL = 2**64 - 1
 _ONE_BIT_EACH = (1 << np.arange(8, dtype=np.uint8))[:, None]
 
@@ -65,11 +65,11 @@ class ColumnTests:
         return bits
 
     def _on_numbers(self, values: NDArray[np.float64]) -> tuple[Bits, NDArray[np.bool_]]:
-        # A few thresholds at a time, so that the bytes are packed before they leave the cache.
-        step = max(_COMPARED_CELLS // len(values), 1)
-        starts = range(0, max(len(self._thresholds), 1), step)
-        parts = [_pack(values <= self._thresholds[start : start + step]) for start in starts]
-        bits = np.concatenate(parts)[self._comparison]
+        # A stretch of rows at a time, so that values and truths stay in the cache.
+        step = _STRETCH * max(16 // max(len(self._thresholds), 1), 1)
+        stretches = (values[start : start + step] for start in range(0, len(values), step))
+        parts = [_pack(stretch <= self._thresholds) for stretch in stretches]
+        bits = np.concatenate(parts, axis=1)[self._comparison]
         if self._sets:
             among = [np.isin(values, list(map(as_number, test[1]))) for test in self._sets]
             bits = np.concatenate([bits, _pack(np.array(among))])

@@ -14,7 +14,7 @@ from rulegen.rules.remembering import remembered
 from rulegen.scoring.conditions import Bits, ColumnTests, Literal, literals
 from rulegen.scoring.shortcuts import shortcuts
 
-_BLOCK_ROWS = 1 << 17  # a column's block stays in the cache, and threads seldom wait for the GIL
+_BLOCK_ROWS = 1 << 18  # so that threads seldom wait for the GIL
 _STAGE_RULES = 127  # with "none of them", a stage's answer takes seven bits
 # Testing every rule on every row is quickest for a short list. For a long one, following its
 # shortcuts pays from this many rules times rows, and later if numba must first be imported.

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from rulegen.data.table import Table
 from rulegen.rules.model import RuleSet
@@ -22,13 +21,12 @@ def scored_frame(
     decided = np.concatenate([np.empty(0, np.intp), *map(decide, map(near_misses.add, tables))])
     labels, shares, *texts = outputs.values()
     # Labels keep a plain type, since two categoricals compare only if their categories agree.
-    columns = [pd.Series(labels).array.take(decided), np.array(shares, float).take(decided)]
-    columns += [_categorical(values, decided) for values in texts]
+    choices = [pd.Series(labels).array, np.array(shares, float), *map(_categorical, texts)]
+    columns = [choice.take(decided) for choice in choices]
     frame = pd.DataFrame(dict(zip(outputs, columns, strict=True)), index=index, copy=False)
     return frame, near_misses.notes()
 
 
-def _categorical(values: list[str], decided: NDArray[np.intp]) -> "pd.Categorical[str]":
+def _categorical(values: list[str]) -> "pd.Categorical[str]":
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-    codes = np.array([places[value] for value in values], np.min_scalar_type(-len(values) - 1))
-    return pd.Categorical.from_codes(codes.take(decided), pd.Index(places), validate=False)
+    return pd.Categorical.from_codes([places[value] for value in values], pd.Index(places))

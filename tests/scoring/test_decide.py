@@ -42,7 +42,7 @@ def test_long_lists_over_many_blocks_of_rows(decide, length):
     rng = Random(length)
     tests = [[random_condition(rng, c) for c in COLUMNS * 2] for _ in range(length)]
     rules, rows = listing(COLUMNS, tests), random_rows(rng, COLUMNS, 300)
-    picks = np.random.default_rng(0).integers(300, size=140_000)
+    picks = np.random.default_rng(0).integers(300, size=270_000)
     decided = decide(rules, table_of(COLUMNS, rows).take(picks))
     assert np.array_equal(decided, np.array(expected(rules, rows))[picks])
 
