@@ -104,7 +104,9 @@ def startup_cases(w):
 
 def learning_cases(w):
     def fastest(cost_of):
-        costs = {"one LightGBM round": cost_of(peers.lightgbm_tree)}
+        costs = {}
+        if w.frame["label"].nunique() == 2:  # with more classes, it grows a tree for each
+            costs["a LightGBM tree"] = cost_of(peers.lightgbm_tree)
         if len(w.frame) <= MOST_ROWS_FOR_SKLEARN:
             costs["a scikit-learn tree"] = cost_of(peers.sklearn_tree)
         return min(costs.items(), key=lambda pair: pair[1])
