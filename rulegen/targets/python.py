@@ -9,7 +9,7 @@ from rulegen.targets.options import Options
 from rulegen.targets.scorers import Language
 
 _ROOM_FOR_A_SET = 60
-_NAMES_IN_USE = ("cell", "float", "math", "row", "type", "l")  # linters dislike `l`
+_NAMES_IN_USE = ("cell", "float", "int", "math", "row", "type", "l")  # linters dislike `l`
 
 
 class _Python(Language):

@@ -46,6 +46,7 @@ NAMES = [
     "row",
     "type",
     "float",
+    "int",
     "math",
     "read",
     "__proto__",
