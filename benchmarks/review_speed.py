@@ -31,15 +31,15 @@ def small_file(folder: Path, repeats: int) -> Iterator[tuple[object, ...]]:
     rules.save(old)
     replace(rules, rules=rules.rules[:25] + rules.rules[26:]).save(new)
     commands = {
-        "check": [old],
-        "fmt": [old],
-        "diff": [old, new],
-        "compile": [old, "--to", "python"],
-        "simplify": [old, "--drop-stats"],
+        "check": ["check", old],
+        "fmt": ["fmt", old],
+        "diff": ["diff", old, new],
+        "compile, Python": ["compile", old, "--to", "python"],
+        "compile, SQL": ["compile", old, "--to", "sql", "--dialect", "postgres", "--table", "t"],
     }
     for name, arguments in commands.items():
         floor = process_cost("-c", "import lark, jinja2, typer", repeats=repeats).seconds
-        seconds = process_cost("-m", "rulegen", name, *arguments, repeats=repeats).seconds
+        seconds = process_cost("-m", "rulegen", *arguments, repeats=repeats).seconds
         yield name, seconds, floor, seconds / floor
 
 
@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     with TemporaryDirectory() as folder:
-        print("A whole command on 50 rules. Target for the first four: a ratio of at most 2.\n")
+        print("A whole command on 50 rules. Target: a ratio of at most 2.\n")
         header = ["command", "seconds", "importing lark, jinja2 and typer", "ratio"]
         print_table(header, small_file(Path(folder), options.repeats))
         print(f"Seconds on {options.rules:,} learned rules, parsing included. Target: at most 5.\n")

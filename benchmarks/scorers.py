@@ -1,6 +1,6 @@
 """Generated code beside m2cgen's and orbital's at equal accuracy, and the cost of SQL's guards.
 
-    python -m benchmarks.scorers adult.csv income [--rows N] [--postgres URL]
+    python -m benchmarks.scorers adult.csv income [--rows N] [--max-conditions N] [--postgres URL]
 
 Without a URL, a private PostgreSQL server is started. Each engine uses one core.
 """
@@ -34,7 +34,7 @@ from rulegen.targets.dialects import DUCKDB, POSTGRES
 from rulegen.targets.options import Options
 from rulegen.targets.sql import bare_case, scoring_query
 
-REPEATS = 7
+REPEATS = 5
 Scorer = Callable[[dict[str, Any]], object]
 
 
@@ -125,44 +125,36 @@ def unguarded(dialect: Dialect) -> Dialect:
     )
 
 
-def count_labels(case: str) -> str:
+def count_labels(rules: RuleSet, dialect: Dialect) -> str:
+    case = bare_case(rules, dialect, Options())
     return f"SELECT label, count(*) FROM (SELECT {case} AS label FROM data) q GROUP BY 1 ORDER BY 1"
 
 
-def count_outputs(query: str) -> str:
+def count_outputs(rules: RuleSet, dialect: Dialect) -> str:
+    query = scoring_query(rules, dialect, "data", Options())
     totals = "prediction, count(*), max(confidence), max(bit_length(rule))"
     return f"SELECT {totals} FROM ({query}) q GROUP BY 1 ORDER BY 1"
 
 
+FORMS = {"bare CASE": count_labels, "whole query": count_outputs}
+
+
 def guard_lines(rules: RuleSet, dialect: Dialect, connection: Any) -> Iterator[list[object]]:
-    forms = {
-        "bare CASE": lambda d: count_labels(bare_case(rules, d, Options())),
-        "whole query": lambda d: count_outputs(scoring_query(rules, d, "data", Options())),
-    }
-    for form, statement in forms.items():
-        runs = [partial(fetch, connection, statement(d)) for d in (dialect, unguarded(dialect))]
+    for form, statement in FORMS.items():
+        both = (dialect, unguarded(dialect))
+        runs = [partial(fetch, connection, statement(rules, each)) for each in both]
         assert runs[0]() == runs[1]()
         guarded, plain = side_by_side(*runs)
         yield [dialect.title, form, guarded, plain, guarded / plain]
 
 
 def orbital_lines(rules: RuleSet, peer_query: str, database: Any) -> Iterator[list[object]]:
-    ours = {
-        "bare CASE": f"SELECT {bare_case(rules, DUCKDB, Options())} AS prediction FROM data",
-        "whole query": scoring_query(rules, DUCKDB, "data", Options()),
-    }
     # Each side gives all that it computes: labels, and confidence or class shares.
-    shares = "max(COLUMNS('output_probability.*'))"
-    theirs = {
-        "bare CASE": f"SELECT output_label, count(*) FROM ({peer_query}) GROUP BY 1",
-        "whole query": f"SELECT output_label, count(*), {shares} FROM ({peer_query}) GROUP BY 1",
-    }
-    statements = {
-        "bare CASE": f"SELECT prediction, count(*) FROM ({ours['bare CASE']}) GROUP BY 1",
-        "whole query": count_outputs(ours["whole query"]),
-    }
-    for form, statement in statements.items():
-        own, peer = side_by_side(*(partial(fetch, database, s) for s in (statement, theirs[form])))
+    shares = ", max(COLUMNS('output_probability.*'))"
+    for (form, statement), more in zip(FORMS.items(), ("", shares), strict=True):
+        theirs = f"SELECT output_label, count(*){more} FROM ({peer_query}) GROUP BY 1"
+        runs = (partial(fetch, database, sql) for sql in (statement(rules, DUCKDB), theirs))
+        own, peer = side_by_side(*runs)
         yield [form, own, peer, peer / own]
 
 
@@ -198,7 +190,7 @@ def main() -> None:
     parser.add_argument("csv")
     parser.add_argument("target")
     parser.add_argument("--rows", type=int, default=1_000_000, help="in the databases")
-    parser.add_argument("--algorithm", default="compact")
+    parser.add_argument("--max-conditions", type=int, help="to match a less accurate tree")
     parser.add_argument("--postgres", metavar="URL")
     arguments = parser.parse_args()
 
@@ -206,13 +198,13 @@ def main() -> None:
     frame = pd.read_csv(arguments.csv).dropna()
     frame.columns = ["label" if n == arguments.target else f"c{i}" for i, n in enumerate(frame)]
     train, test = train_test_split(frame, test_size=1 / 3, random_state=0)
-    rules = rulegen.learn(train, target="label", algorithm=arguments.algorithm)
+    rules = rulegen.learn(train, target="label", max_conditions=arguments.max_conditions)
     accuracy = rulegen.evaluate(rules, test).accuracy
     pipeline, peer_accuracy = equally_accurate_tree(train, test, "label", accuracy)
     print_table(
         ["model", "size", "held-out accuracy"],
         [
-            ["rulegen", f"{rules.size.rules} rules", f"{accuracy:.2%}"],
+            ["rulegen", "{} rules, {} conditions".format(*rules.size), f"{accuracy:.2%}"],
             ["peers' tree", f"{pipeline['tree'].get_n_leaves()} leaves", f"{peer_accuracy:.2%}"],
         ],
     )
