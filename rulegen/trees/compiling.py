@@ -7,12 +7,16 @@ import gc
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import binding as llvm
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.targetconfig import ConfigStack
 
 from rulegen import progress
+
+# Unrolling their many short loops takes a third of the time to optimise them, and gains nothing.
+_ROLLED_KERNELS = {"build"}
 
 # These serve closures, array expressions and code that depends on its arguments' types, or free
 # variables after their last use.
@@ -39,8 +43,11 @@ class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, builder)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_vectorization, tuning.slp_vectorization = True, False
+        tuning.loop_unrolling = self.name not in _ROLLED_KERNELS
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _SubroutineLibrary(_KernelLibrary):
