@@ -42,6 +42,10 @@ _RUNNERS: dict[str, Callable[[RuleSet], Runner]] = {
     "duckdb": duckdb_runner,
 }
 _EXAMPLES = 3
+_ONLY_PLAIN_FORMS = (
+    "The targets were given the values as rulegen read them. Generated code itself refuses any "
+    "spelling but the plain ones, such as -1234.5 and 2024-01-31."
+)
 
 
 class Mismatch(NamedTuple):
@@ -140,7 +144,8 @@ def verify(rules: Rules, data: Any, *, database: str | None = None, **reading: A
                     result.compare(trial, runners[result.target](trial))
         if isinstance(source, EngineSource):
             results.append(_in_place(rules, source))
-        return Verification(tuple(results), skipped, tuple(source.notes))
+        notes = (*source.notes, _ONLY_PLAIN_FORMS) if source.notes else ()
+        return Verification(tuple(results), skipped, notes)
 
 
 def _trials(rules: RuleSet, source: Source) -> Iterator[Trial]:

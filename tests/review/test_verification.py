@@ -138,6 +138,12 @@ def test_a_bare_case_too_long_to_plan_is_named(plant, files, monkeypatch):
     assert "the bare CASE was not run: it has over 5 conditions" in str(found)
 
 
+def test_a_spelling_that_only_rulegen_reads_is_pointed_out(cli, files):
+    assert cli("verify", *files).err == ""
+    files[1].write_text(DATA.replace("2024-01-01", "2024/01/31"))
+    assert "Generated code itself refuses" in cli("verify", *files).err
+
+
 def test_days_beyond_the_calendar_can_be_verified():
     rules = ladder(Column("day", "date"))
     assert rulegen.verify(rules, pa.table({"day": pa.array([-(10**7), 10**7], pa.date32())})).ok
