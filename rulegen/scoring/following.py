@@ -20,7 +20,7 @@ def follow(rules: RuleSet, table: Table) -> NDArray[np.int32]:
     """Return the place of each row's deciding rule."""
     route = shortcuts(rules)
     decided = np.full(table.rows, route.start, np.uint32)
-    columns = [_cells(axis, table.columns[axis.column]) for axis in route.axes]
+    columns = [row_cells(axis, table.columns[axis.column]) for axis in route.axes]
     caps = np.array([np.inf if axis.is_named else 0 for axis in route.axes], np.float64)
 
     def fill(start: int) -> None:
@@ -34,7 +34,7 @@ def follow(rules: RuleSet, table: Table) -> NDArray[np.int32]:
     return decided.view(np.int32)
 
 
-def _cells(axis: Axis, column: TableColumn) -> NDArray[Any]:
+def row_cells(axis: Axis, column: TableColumn) -> NDArray[Any]:
     """Return each row's cell on an axis of named values, and otherwise its value."""
     if isinstance(column, CodedColumn):
         cells = [axis.cells.get(level, UNNAMED) for level in column.levels]

@@ -44,6 +44,7 @@ class Shortcuts(NamedTuple):
 
     pay: bool  # whether neighbours share enough for this to beat testing every rule
     axes: list[Axis]
+    boxes: list[Box]  # by rule
     start: int
     first_test: int
     steps: NDArray[Any]  # of `_STEP`
@@ -89,7 +90,8 @@ class _Builder:
             start = self._steps(self._nested(), dict(enumerate(self._full)), default, default)
         steps, verdicts = np.array(self._made, _STEP), np.array(self._verdicts, np.uint8)
         pay = len(steps) - default <= _WORTH_FOLLOWING * self._comparisons
-        return Shortcuts(pay, self._axes, start, default + 1, steps, verdicts)
+        boxes = [rule.box for rule in self._rules]
+        return Shortcuts(pay, self._axes, boxes, start, default + 1, steps, verdicts)
 
     def _mask(self, need: Literal) -> tuple[int, int]:
         column, test, negated, if_missing = need

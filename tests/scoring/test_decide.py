@@ -11,12 +11,13 @@ from rulegen.rules.reference import deciding_rule
 from rulegen.scoring import decide as in_stages
 from rulegen.scoring.following import follow
 from rulegen.scoring.shortcuts import shortcuts
+from rulegen.scoring.sifting import sift
 
 
-@pytest.fixture(params=["stages", "shortcuts"])
+@pytest.fixture(params=["stages", "shortcuts", "sifting"])
 def decide(request, monkeypatch):
     monkeypatch.setattr(in_stages, "_LONG_LIST", inf)
-    return in_stages.decide if request.param == "stages" else follow
+    return {"stages": in_stages.decide, "shortcuts": follow, "sifting": sift}[request.param]
 
 
 def expected(rules, rows):
