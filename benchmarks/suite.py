@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+")
     parser.add_argument("--plot", type=Path, help="draw accuracy against size in this image")
     arguments = parser.parse_args()
-    options = {"algorithm": arguments.algorithm} | (
+    options = {"algorithm": arguments.algorithm, "keep_case": True} | (
         {"simplify": False} if arguments.no_simplify else {}
     )
     ours = f"rulegen {arguments.algorithm}"

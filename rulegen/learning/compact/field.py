@@ -18,6 +18,7 @@ from rulegen.trees.nodes import NONE
 
 _STEPS_A_CELL = 300  # roughly, in a round of the search
 _SAMPLE_ROWS_A_CLASS = 5000
+_SAMPLE_SHARE = 0.2
 _TYPICAL_LENGTH_A_CLASS = 15
 
 
@@ -38,7 +39,7 @@ class Field:
         order = (lesson.losses.argmin(axis=1) * len(lesson.trees[0]) + leaves).argsort(stable=True)
         codes, losses = lesson.codes.take(order, axis=1), lesson.losses.take(order, axis=0)
         whole = sample = make_problem(cells, codes, losses)
-        size = _SAMPLE_ROWS_A_CLASS * losses.shape[1]
+        size = max(_SAMPLE_ROWS_A_CLASS * losses.shape[1], _SAMPLE_SHARE * len(losses))
         if len(losses) > 1.3 * size:
             # Rows whose class is in doubt are the ones that place the boundaries.
             least, second = np.sort(losses, axis=1)[:, :2].T

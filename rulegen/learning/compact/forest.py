@@ -58,14 +58,14 @@ def grow_forest(training: Training, codes: Codes, trust: float, rng: np.random.G
         return kept, gains, votes
 
     groups = in_parallel(grow_group, rng.spawn(_GROUPS), 300 * training.binned.codes.size)
-    kept, gains, group_votes = zip(*groups, strict=True)
-    votes = sum(group_votes)
+    gains = np.sum([gains for _, gains, _ in groups], axis=0)
+    votes = np.sum([votes for _, _, votes in groups], axis=0)
     votes[np.arange(training.rows), training.classes] += 1e-6  # for a row that every tree saw
     step = training.rows // _CALIBRATION_ROWS + 1
     rows = slice(0, training.rows, step)
     power = _best_power(votes[rows], training.classes[rows], training.row_weights[rows])
-    trees = [tree for trees in kept for tree in trees]
-    return Forest(trees, np.split(sum(gains), starts[1:]), _shares(votes**power))
+    trees = [tree for kept, _, _ in groups for tree in kept]
+    return Forest(trees, np.split(gains, starts[1:]), _shares(votes**power))
 
 
 def _settings(rows: int, columns: int, classes: int) -> Settings:

@@ -7,7 +7,7 @@ from rulegen.trees.nodes import Integers
 
 _SWAPPED_TEXT = 0.3  # the share of cells taken from another row
 _SWAPPED_NUMBERS = 0.05
-_JITTER = 0.05  # how far a number moves, as a share of its column's ranks
+_JITTER = 0.03  # how far a number moves, as a share of its column's ranks
 
 
 def invent(binned: Binned, models: Integers, rng: np.random.Generator) -> Codes:

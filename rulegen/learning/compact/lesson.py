@@ -5,6 +5,7 @@ average weight loses 1.
 """
 
 from dataclasses import dataclass, replace
+from math import sqrt
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from rulegen.trees.tree import Tree
 _MOST_ROWS = 200_000
 _MOST_LOSSES = 20_000_000  # rows x classes
 _SOFTNESS = 0.5  # the forest's share in a real row's losses
+_SOFT_ROWS_A_CLASS = 25_000  # with more, the labels tell what no tree has seen
 _AMPLE_ROWS_A_CLASS = 2500  # smaller tables get invented rows
 _MOST_AMPLE_ROWS = 80_000
 _INVENTED_A_ROW = 10
@@ -37,6 +39,7 @@ class Lesson:
     true_losses: Floats  # [real row, class]
     errors: Floats  # by real row, what the forest loses on it
     trust: float  # in the forest, from 0 to 1
+    outgrown: float  # the part of the forest's share that goes back to the labels
 
 
 def prepare_lesson(training: Training, rng: np.random.Generator) -> Lesson:
@@ -57,13 +60,16 @@ def prepare_lesson(training: Training, rng: np.random.Generator) -> Lesson:
     true_losses = weights[:, None] * costs[training.classes]
     errors = true_losses[np.arange(rows), losses[:rows].argmin(axis=1)]
 
-    softness = _SOFTNESS * trust**2
+    outgrown = max(0.0, 1 - sqrt(_SOFT_ROWS_A_CLASS * classes / rows))
+    softness = _SOFTNESS * trust**2 * (1 - outgrown)
     invented_share = _INVENTED_WEIGHT * trust**2 * max(0.0, 1 - rows / ample)
     losses[:rows] *= weights[:, None] * softness
     losses[:rows] += true_losses * (1 - softness)
     losses[rows:] *= weights[models, None] * invented_share * rows / max(invented, 1)
     losses /= 1 + invented_share
-    return Lesson(training, forest.trees, forest.gains, codes, losses, true_losses, errors, trust)
+    return Lesson(
+        training, forest.trees, forest.gains, codes, losses, true_losses, errors, trust, outgrown
+    )
 
 
 def _normalised(training: Training, rng: np.random.Generator) -> Training:

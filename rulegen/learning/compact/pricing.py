@@ -30,7 +30,7 @@ class Pricing:
         errors = lesson.errors
         # Where errors are very few, they are worth more: they may be all of a rare class.
         toll = min(_TOLL_A_ROW * len(errors), _TOLL_AN_ERROR * errors.sum())
-        noise = _CHANCE * sqrt((errors**2).sum())
+        noise = _CHANCE * (1 + lesson.outgrown) * sqrt((errors**2).sum())
         return cls(lesson.trust * (toll + _LEAST_TOLL), lesson.trust * noise)
 
     def price(self, length: float) -> float:
