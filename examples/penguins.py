@@ -32,17 +32,35 @@ OUTPUTS = ["prediction", "confidence", "rule"]
 
 def explain(row: Mapping[str, Any]) -> tuple[str, float | None, str]:
     """Return the prediction, its confidence and the name of the deciding rule."""
+    # Read each column, by a look-up if its value has been seen before.
     try:
         island = _TEXT[row["island"]]
+    except _NOT_SEEN:
+        island = _read(row, "island", _text, _TEXT)
+    try:
         cell = row["bill_length_mm"]
-        bill_length_mm = float(cell) if type(cell) in _PLAIN else _NUMBER[cell]
+        if type(cell) is int or type(cell) is float:
+            bill_length_mm = cell + 0.0
+        else:
+            bill_length_mm = _NUMBER[cell]
+    except _NOT_SEEN:
+        bill_length_mm = _read(row, "bill_length_mm", _number, _NUMBER)
+    try:
         cell = row["bill_depth_mm"]
-        bill_depth_mm = float(cell) if type(cell) in _PLAIN else _NUMBER[cell]
+        if type(cell) is int or type(cell) is float:
+            bill_depth_mm = cell + 0.0
+        else:
+            bill_depth_mm = _NUMBER[cell]
+    except _NOT_SEEN:
+        bill_depth_mm = _read(row, "bill_depth_mm", _number, _NUMBER)
+    try:
         cell = row["flipper_length_mm"]
-        flipper_length_mm = float(cell) if type(cell) in _PLAIN else _NUMBER[cell]
-    except (KeyError, OverflowError, TypeError, ValueError):
-        _name_the_fault(row)
-        raise
+        if type(cell) is int or type(cell) is float:
+            flipper_length_mm = cell + 0.0
+        else:
+            flipper_length_mm = _NUMBER[cell]
+    except _NOT_SEEN:
+        flipper_length_mm = _read(row, "flipper_length_mm", _number, _NUMBER)
 
     # Rule r1 (right on 122 of 122 rows)
     if (
@@ -73,11 +91,13 @@ def predict(row: Mapping[str, Any]) -> str:
 
 _MISSING_MARKS = {"", "na", "n/a", "nan", "null", "?", "-"}
 _NUMBER_TYPES = (float, int, Decimal, numbers.Real)
-_PLAIN = {float, int}
 _NUMBER_FORM = re.compile(
     r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf(?:inity)?)",
     re.ASCII | re.IGNORECASE,
 )
+_NUMBER: dict[Any, Any] = {}  # what each value that was seen means
+_TEXT: dict[Any, Any] = {}  # what each value that was seen means
+_NOT_SEEN = (KeyError, OverflowError, TypeError)
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
@@ -105,7 +125,8 @@ def _text(value: object) -> str:
 def _number(value: object) -> float:
     """Return a 64-bit float, which is NaN if missing."""
     if isinstance(value, str):
-        if _NUMBER_FORM.fullmatch(value.strip(" ")):
+        only_digits = value not in _MISSING_MARKS and not value.strip("-.0123456789")
+        if only_digits or _NUMBER_FORM.fullmatch(value.strip(" ")):
             return float(value)
     elif isinstance(value, _NUMBER_TYPES) and not isinstance(value, bool):
         return float(value)
@@ -114,39 +135,25 @@ def _number(value: object) -> float:
     raise ValueError
 
 
-class _Reader(dict):  # type: ignore[type-arg]
-    """Reads the values of one type. For speed, it remembers some of them."""
-
-    def __init__(self, read: Callable[[object], object]) -> None:
-        self.read = read
-
-    def __missing__(self, value: object) -> object:
-        result = self.read(value)
-        is_short = isinstance(value, str) and len(value) <= 100
-        if (is_short or value is None or type(value) is bool) and len(self) < 20_000:
-            self[value] = result
-        return result
-
-
-_NUMBER = _Reader(_number)
-_TEXT = _Reader(_text)
-
-
-def _name_the_fault(row: Mapping[str, Any]) -> None:
-    absent = [name for name in COLUMNS if name not in row]
-    if absent:
-        names = ", ".join(map(repr, absent))
+def _read(
+    row: Mapping[str, Any], name: str, read: Callable[[Any], Any], seen: dict[Any, Any]
+) -> Any:
+    """Read a value that has not been seen before, and remember it if there is room."""
+    try:
+        value = row[name]
+    except KeyError:
+        names = ", ".join(repr(other) for other in COLUMNS if other not in row)
         raise KeyError(f"the row has no column {names}") from None
-    readers = {
-        "number": _NUMBER,
-        "text": _TEXT,
-    }
-    for name, kind in COLUMNS.items():
-        try:
-            readers[kind][row[name]]
-        except (OverflowError, TypeError, ValueError):
-            fault = f"column {name!r}: expected {kind}, got {row[name]!r}"
-            raise ValueError(fault) from None
+    try:
+        result = read(value)
+    except (OverflowError, TypeError, ValueError):
+        fault = f"column {name!r}: expected {COLUMNS[name]}, got {value!r}"
+        raise ValueError(fault) from None
+    if len(seen) < 20_000:
+        is_short = isinstance(value, str) and len(value) <= 100
+        if is_short or value is None or type(value) is bool:
+            seen[value] = result
+    return result
 
 
 def _find_columns(header: list[str]) -> dict[str, int]:

@@ -32,24 +32,30 @@ CROSS JOIN json_each((
   SELECT
     CASE
       -- Raise an error at a value that is neither of its column's type nor missing
-      WHEN v.`bill_length_mm` IS NULL AND lower(trim(t.`bill_length_mm`)) NOT IN ('', 'na', 'n/a', 'nan', 'null', '?', '-') THEN json_extract('0', 'column bill_length_mm: not a number: ' || t.`bill_length_mm`)
-      WHEN v.`bill_depth_mm` IS NULL AND lower(trim(t.`bill_depth_mm`)) NOT IN ('', 'na', 'n/a', 'nan', 'null', '?', '-') THEN json_extract('0', 'column bill_depth_mm: not a number: ' || t.`bill_depth_mm`)
-      WHEN v.`flipper_length_mm` IS NULL AND lower(trim(t.`flipper_length_mm`)) NOT IN ('', 'na', 'n/a', 'nan', 'null', '?', '-') THEN json_extract('0', 'column flipper_length_mm: not a number: ' || t.`flipper_length_mm`)
+      WHEN v.`bill_length_mm` IS NULL
+        AND lower(trim(t.`bill_length_mm`)) NOT IN ('', 'na', 'n/a', 'nan', 'null', '?', '-')
+        THEN json_extract('0', 'column bill_length_mm: not a number: ' || t.`bill_length_mm`)
+      WHEN v.`bill_depth_mm` IS NULL
+        AND lower(trim(t.`bill_depth_mm`)) NOT IN ('', 'na', 'n/a', 'nan', 'null', '?', '-')
+        THEN json_extract('0', 'column bill_depth_mm: not a number: ' || t.`bill_depth_mm`)
+      WHEN v.`flipper_length_mm` IS NULL
+        AND lower(trim(t.`flipper_length_mm`)) NOT IN ('', 'na', 'n/a', 'nan', 'null', '?', '-')
+        THEN json_extract('0', 'column flipper_length_mm: not a number: ' || t.`flipper_length_mm`)
       -- Rule r1 (right on 122 of 122 rows)
       WHEN v.`bill_depth_mm` <= 17.75e0
         AND v.`flipper_length_mm` > 205
-        THEN 1
+        THEN 1 -- "Gentoo"
       -- Rule r2 (right on 139 of 140 rows)
       WHEN v.`bill_length_mm` <= 42.35e0
-        THEN 2
+        THEN 2 -- "Adelie"
       -- Rule r3 (right on 67 of 69 rows)
       WHEN v.`island` = 'Dream'
-        THEN 3
+        THEN 3 -- "Chinstrap"
       -- Rule r4 (right on 10 of 10 rows)
       WHEN v.`bill_depth_mm` > 16.75e0
-        THEN 4
+        THEN 4 -- "Adelie"
       -- Default (right on 2 of 3 rows)
-      ELSE 5
+      ELSE 5 -- "Gentoo"
     END
   FROM (
     SELECT

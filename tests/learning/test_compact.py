@@ -92,10 +92,9 @@ def test_rules_that_may_stand_in_any_order_come_strongest_first():
 
 def test_or_missing_appears_only_where_values_were_missing():
     frame = slope(2000)
+    frame["y"] = (frame["a"] > 0) & (frame["b"] > 0)
     frame.loc[frame["a"] > 1, "a"] = np.nan
-    rules = rulegen.learn(frame, target="y")
-    lenient = {line.split()[1] for line in str(rules).splitlines() if "or missing" in line}
-    assert lenient == {"(a"}
+    assert "if (a > 0 or missing)\n  and b > 0\n" in str(rulegen.learn(frame, target="y"))
 
 
 @pytest.mark.parametrize("rows", [300, 15_000])

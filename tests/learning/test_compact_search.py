@@ -42,7 +42,7 @@ def naive_cost(problem, column, mask):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(("price", "least_rules"), [(1, 1), (0.005, 40)])
+@pytest.mark.parametrize(("price", "least_rules"), [(1, 1), (0.005, 30)])  # past the sieving rules
 def test_the_running_figures_equal_a_recount(seed, price, least_rules):
     field, _ = field_of(seed)
     problem = field.whole

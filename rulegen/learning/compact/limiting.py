@@ -3,7 +3,7 @@
 from functools import partial
 
 from rulegen.learning.compact.field import Field
-from rulegen.learning.compact.run import Run
+from rulegen.learning.compact.run import UNLIMITED, Run
 from rulegen.learning.compact.state import Lines
 
 _LEAST_PRICE = 1 / 8  # of the default price: below it a longer list only fits chance
@@ -17,14 +17,19 @@ def list_within(field: Field, usual: Lines, conditions: int, rules: int) -> Line
     first = field.run(field.whole, usual)
     first.refit(0)
     price = field.pricing.price(first.cost)
+    # With no limit on conditions, they get cheaper only as far as it takes to reach more rules.
+    discount = (first.rules / max(rules, 1)) ** 2 if conditions == UNLIMITED else 0
+    least = price * min(max(discount, _LEAST_PRICE), 1)
     starts = usual, field.default_only()
-    runs = field.each(partial(_hover, field, price, conditions, rules), starts)
+    runs = field.each(partial(_hover, field, price, least, conditions, rules), starts)
     return max(runs, key=lambda run: run.record).recorded_lines
 
 
-def _hover(field: Field, usual_price: float, conditions: int, rules: int, start: Lines) -> Run:
+def _hover(
+    field: Field, usual_price: float, least: float, conditions: int, rules: int, start: Lines
+) -> Run:
     """Raise a price while the list is over its limit, and lower it while the list is under."""
-    run, least = field.run(field.whole, start, len(start)), _LEAST_PRICE * usual_price
+    run = field.run(field.whole, start, len(start))
     run.record_within(least, conditions, rules)
     # A list built from nothing takes its strongest rules first.
     price = _Price(usual_price if len(start) > 1 else max(run.loss / 8, least), least)
