@@ -1,8 +1,9 @@
 """Generated code beside m2cgen's and orbital's at equal accuracy, and the cost of SQL's guards.
 
-    python -m benchmarks.scorers adult.csv income [--rows N] [--max-conditions N] [--postgres URL]
+    python -m benchmarks.scorers adult.csv income [--rows N] [--default-size] [--postgres URL]
 
-Without a URL, a private PostgreSQL server is started. Each engine uses one core.
+Where the peers' best tree is less accurate than the default list, the shortest list that matches
+it is timed. Without a URL, a private PostgreSQL server is started. Each engine uses one core.
 """
 
 import argparse
@@ -190,7 +191,7 @@ def main() -> None:
     parser.add_argument("csv")
     parser.add_argument("target")
     parser.add_argument("--rows", type=int, default=1_000_000, help="in the databases")
-    parser.add_argument("--max-conditions", type=int, help="to match a less accurate tree")
+    parser.add_argument("--default-size", action="store_true", help="keep the more accurate list")
     parser.add_argument("--postgres", metavar="URL")
     arguments = parser.parse_args()
 
@@ -198,9 +199,14 @@ def main() -> None:
     frame = pd.read_csv(arguments.csv).dropna()
     frame.columns = ["label" if n == arguments.target else f"c{i}" for i, n in enumerate(frame)]
     train, test = train_test_split(frame, test_size=1 / 3, random_state=0)
-    rules = rulegen.learn(train, target="label", max_conditions=arguments.max_conditions)
+    rules = rulegen.learn(train, target="label")
     accuracy = rulegen.evaluate(rules, test).accuracy
     pipeline, peer_accuracy = equally_accurate_tree(train, test, "label", accuracy)
+    for limit in () if arguments.default_size else range(1, rules.size.conditions):
+        shorter = rulegen.learn(train, target="label", max_conditions=limit)
+        if (reached := rulegen.evaluate(shorter, test).accuracy) >= peer_accuracy:
+            rules, accuracy = shorter, reached
+            break
     print_table(
         ["model", "size", "held-out accuracy"],
         [

@@ -26,6 +26,7 @@ from rulegen.rules.values import FEWEST_COLUMNS_FOR_BLANK
 
 _SEPARATORS = ",;\t|"
 _LINE_END = "[\r\n]"
+_NO_WESTERN_WORD = re.compile(r"[^\x00-\x7f\s]{4}")
 _SNIFFED_CHARACTERS = 10_000
 _ENOUGH_ROWS = 8_000
 _MOST_BLOCKS = 12
@@ -57,6 +58,11 @@ class DelimitedFile(Source):
         self.may_group_with_points = self.separator == ";"
         if reading.encoding is None and not self.encoding.startswith("utf"):
             accented = [cell for record in records for cell in record.cells if not cell.isascii()]
+            if garbled := next(filter(_NO_WESTERN_WORD.search, accented), None):
+                raise RulegenError(
+                    f"{self.name}: the text is neither Unicode nor Western: {shown(garbled)}. "
+                    "Save the file as UTF-8, or name its encoding, as in --encoding cp1251."
+                )
             example = "".join(f", as in {shown(cell)}" for cell in accented[:1])
             self.note(f"Read the text as {self.encoding}{example}; --encoding chooses another.")
         if reading.header_row is None and "".join(head[: header.line - 1]).strip():

@@ -126,6 +126,17 @@ def test_a_code_page_is_shown_with_its_effect(tmp_path):
     assert "cp1252, as in 'Plzeò'; --encoding" in opened(tmp_path / "t.csv").notes[0]
 
 
+@pytest.mark.parametrize(
+    ("city", "encoding"), [("Москва", "cp1251"), ("Αθήνα", "cp1253"), ("上海市", "gbk")]
+)
+def test_another_script_needs_its_code_page_named(tmp_path, city, encoding):
+    (tmp_path / "t.csv").write_bytes(f"city,n\n{city},1\n".encode(encoding))
+    with pytest.raises(RulegenError, match="--encoding"):
+        opened(tmp_path / "t.csv")
+    table = opened(tmp_path / "t.csv", encoding=encoding).read({"city": None})
+    assert table.columns["city"].levels == (city,)
+
+
 def test_utf8_may_begin_anywhere(tmp_path):
     text = "city,n\n" + f"Paris,{'1' * 100}\n" * 50_000 + "Besançon,2\n"
     (tmp_path / "t.csv").write_bytes(text.encode())

@@ -1,4 +1,4 @@
-"""c45 and cart on a large DataFrame, held to one core and to two."""
+"""Learning from a large DataFrame, held to one core and to two."""
 
 import argparse
 import os
@@ -15,7 +15,7 @@ def learn_on(cores: int, algorithm: str, rows: int, simplify: bool) -> tuple[flo
     """Return the seconds and the rules. numba counts cores once, so this needs a new process."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     frame = synthetic(rows, numbers=16, texts=4, missing=0.02)
-    rulegen.learn(frame[:100_000], "label", algorithm=algorithm, max_depth=8)  # loads the kernels
+    rulegen.learn(frame[:60_000], "label", algorithm=algorithm)  # loads the kernels
     start = time.perf_counter()
     rules = rulegen.learn(frame, "label", algorithm=algorithm, simplify=simplify)
     return time.perf_counter() - start, str(rules)
@@ -24,7 +24,7 @@ def learn_on(cores: int, algorithm: str, rows: int, simplify: bool) -> tuple[flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--algorithms", nargs="+", default=["c45", "cart"])
+    parser.add_argument("--algorithms", nargs="+", default=["compact", "c45", "cart"])
     parser.add_argument("--no-simplify", action="store_true")
     arguments = parser.parse_args()
     simplify = not arguments.no_simplify
