@@ -9,6 +9,7 @@ import argparse
 import os
 import subprocess
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -73,7 +74,7 @@ def main() -> None:
 
     frame, sizes = synthetic(2_000_000, seed=7), [2_000, 20_000, 200_000, 2_000_000]
     times = [best_time(partial(rulegen.learn, frame[:rows], "label"), 2) for rows in sizes]
-    growths = ["", *(after / before for before, after in zip(times, times[1:], strict=False))]
+    growths = ["", *(after / before for before, after in pairwise(times))]
     print_table(
         ["rows", "s", "growth"], zip(map("{:,}".format, sizes), times, growths, strict=True)
     )
