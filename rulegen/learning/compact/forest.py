@@ -58,13 +58,16 @@ def grow_forest(training: Training, codes: Codes, trust: float, rng: np.random.G
         return kept, gains, votes
 
     groups = in_parallel(grow_group, rng.spawn(_GROUPS), 300 * training.binned.codes.size)
-    gains = np.sum([gains for _, gains, _ in groups], axis=0)
-    votes = np.sum([votes for _, _, votes in groups], axis=0)
+    trees, gains, votes = groups.pop(0)
+    while groups:  # each group's votes are freed once they are added
+        more_trees, more_gains, more_votes = groups.pop(0)
+        trees += more_trees
+        gains += more_gains
+        votes += more_votes
     votes[np.arange(training.rows), training.classes] += 1e-6  # for a row that every tree saw
     step = training.rows // _CALIBRATION_ROWS + 1
     rows = slice(0, training.rows, step)
     power = _best_power(votes[rows], training.classes[rows], training.row_weights[rows])
-    trees = [tree for kept, _, _ in groups for tree in kept]
     return Forest(trees, np.split(gains, starts[1:]), _shares(votes**power))
 
 
