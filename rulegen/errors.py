@@ -8,6 +8,11 @@ class RulegenError(ValueError):
     """Bad input or usage. The message names the file, the place and the cause."""
 
 
+def flag(option: str) -> str:
+    """Return a keyword as the command line spells it."""
+    return "--" + option.replace("_", "-")
+
+
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """Return the known name that `name` is most likely a misspelling of."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

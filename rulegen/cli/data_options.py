@@ -1,11 +1,11 @@
 """The DATA argument and the reading options, declared once for every command."""
 
-from collections.abc import Callable
-from functools import wraps
-from inspect import Parameter, signature
 from typing import Annotated, Any
 
 import typer
+
+from rulegen.cli.option_groups import Command, with_group
+from rulegen.errors import flag
 
 _DATA_HELP = (
     "A CSV, TSV, Parquet, JSON Lines or Excel file, - for standard input, or a database URL."
@@ -28,26 +28,10 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
 }
 
 
-def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Put the reading options in place of a command's parameter `reading: ReadingOptions`.
-
-    The command gets the options that were given, to pass on as keywords.
-    """
-
-    @wraps(command)
-    def with_options(**arguments: Any) -> None:
-        options = {name: arguments.pop(name) for name in _OPTIONS}
-        given = {name: value for name, value in options.items() if value not in (None, [])}
-        command(**arguments, reading=given)
-
-    own = signature(command, eval_str=True)
-    parameters = [parameter for name, parameter in own.parameters.items() if name != "reading"]
-    for name, (kind, metavar, text) in _OPTIONS.items():
-        option = typer.Option("--" + name.replace("_", "-"), metavar=metavar, help=text)
-        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
-        parameters.append(
-            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        )
-    with_options.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_options
+def reads_data(command: Command) -> Command:
+    """Put the reading options in place of a command's parameter `reading: ReadingOptions`."""
+    options = {
+        name: (kind, typer.Option(flag(name), metavar=metavar, help=text))
+        for name, (kind, metavar, text) in _OPTIONS.items()
+    }
+    return with_group(command, "reading", options)

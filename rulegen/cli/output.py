@@ -1,5 +1,6 @@
 """Where results, summaries and progress go."""
 
+import json
 import os
 import sys
 import threading
@@ -46,6 +47,10 @@ def result_stream(output: Path | None) -> Iterator[BinaryIO]:
 def write_result(text: str, output: Path | None = None) -> None:
     with result_stream(output) as stream:
         stream.write(text.encode())
+
+
+def json_text(result: object) -> str:
+    return json.dumps(result, indent=2, ensure_ascii=False)
 
 
 def say(*lines: str) -> None:

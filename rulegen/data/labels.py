@@ -10,7 +10,7 @@ from rulegen.data.notes import shown, type_option
 from rulegen.data.spellings import variants_with_counts
 from rulegen.data.table import CodedColumn, OrderedColumn, TableColumn
 from rulegen.errors import RulegenError
-from rulegen.rules.model import Label
+from rulegen.rules.model import Label, number_label
 
 _FEW_FRACTIONS = 10
 _FEW_WHOLE_NUMBERS = 20
@@ -74,7 +74,7 @@ def _number_labels(subject: str, target: OrderedColumn, declared: bool) -> Label
     _refuse_too_many(subject, len(distinct))
     classes = np.searchsorted(distinct, target.values).astype(np.int32)
     classes[missing] = -1
-    return tuple(int(each) if each.is_integer() else each for each in distinct.tolist()), classes
+    return tuple(map(number_label, distinct.tolist())), classes
 
 
 def _is_continuous(distinct: NDArray[np.float64], rows: int) -> bool:

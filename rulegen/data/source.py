@@ -24,8 +24,6 @@ from rulegen.errors import RulegenError
 from rulegen.progress import stage
 from rulegen.rules.model import ColumnType
 
-__all__ = ["Batch", "Reading", "Source", "Types"]
-
 Types = Mapping[str, ColumnType | None]  # None: the type that the cells show
 
 _WORTH_THREADS = 20_000  # rows

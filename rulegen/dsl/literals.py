@@ -5,7 +5,8 @@ from datetime import date
 from typing import cast, get_args
 
 from rulegen.dsl.diagnostics import Span, brief, problem
-from rulegen.rules.model import FORMAT_VERSION, ColumnType, Counts, Label, Value
+from rulegen.rules.model import FORMAT_VERSION, ColumnType, Counts, Label, Value, number_label
+from rulegen.rules.values import PADDING
 
 _TYPES = get_args(ColumnType)
 _TYPE_ELSEWHERE = {
@@ -75,12 +76,12 @@ def whole_text(text: str, span: Span) -> str:
 
 def compared(value: Value) -> Value:
     """Text is compared without the spaces around it, in the rule as in the data."""
-    return value.strip(" ") if isinstance(value, str) else value
+    return value.strip(PADDING) if isinstance(value, str) else value
 
 
 def label(value: Value) -> Label:
     # A date stays as it is, for the check of types to refuse.
-    return int(value) if isinstance(value, float) and value.is_integer() else cast(Label, value)
+    return number_label(value) if isinstance(value, float) else cast(Label, value)
 
 
 def counts(support: float, right: float | None, span: Span) -> Counts:

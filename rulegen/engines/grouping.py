@@ -13,7 +13,7 @@ from rulegen.rules.model import Column, Label, RuleSet
 from rulegen.scoring.tally import Group, Tally, row_labels
 from rulegen.targets.dialect import Dialect
 from rulegen.targets.rendering import render
-from rulegen.targets.sql_expressions import first_match, guarded, needs_nulls
+from rulegen.targets.sql_expressions import columns_needing_nulls, first_match, guarded
 
 
 def rule_place(
@@ -32,8 +32,8 @@ def tally_query(rule_sets: Sequence[RuleSet], source: EngineSource, target: str 
     dialect = source.engine.dialect
     readings, keys = [], []
     for number, rules in enumerate(rule_sets):
-        actual = source.resolve(column.name for column in rules.tested_columns)
-        nullable = {c.column for rule in rules.rules for c in rule.conditions if needs_nulls(c)}
+        actual = source.resolve(rules.tested_types)
+        nullable = columns_needing_nulls(rules)
         cells, values = {}, {}
         for index, column in enumerate(rules.tested_columns):
             refer = source.cell_as_text if column.type == "text" else source.cell

@@ -10,7 +10,7 @@ from rulegen.data.reading import Reading
 from rulegen.data.source import Source
 from rulegen.engines.engine_source import EngineSource
 from rulegen.engines.locations import is_url, several_files
-from rulegen.errors import RulegenError
+from rulegen.errors import RulegenError, flag
 
 FILE_OPTIONS = ("sheet", "separator", "encoding", "header_row")
 
@@ -46,4 +46,4 @@ def is_spark_frame(data: object) -> bool:
 def _refuse(reading: Reading, options: tuple[str, ...], data: str) -> None:
     for option in options:
         if getattr(reading, option) is not None:
-            raise RulegenError(f"--{option.replace('_', '-')} does not apply to {data}.")
+            raise RulegenError(f"{flag(option)} does not apply to {data}.")

@@ -37,7 +37,7 @@ def predict(rules: Rules, data: Any, *, prefix: str = "", why: bool = False, **r
 
     index = data.index if isinstance(data, sys.modules["pandas"].DataFrame) else None
     with open_source(data, **reading) as source:
-        tables = typed_tables(source, {c.name: c.type for c in rules.tested_columns})
+        tables = typed_tables(source, rules.tested_types)
         frame, near_misses = scored_frame(rules, outputs, tables, index)
     for note in near_misses:
         warnings.warn(note, stacklevel=2)

@@ -16,7 +16,7 @@ _PLACE = "rulegen_rule_place"
 
 def scored_spark_frame(rules: RuleSet, outputs: Outputs, frame: DataFrame) -> DataFrame:
     refuse_clash(Spark.name, frame.columns, outputs)
-    actual = match_names(Spark.name, (c.name for c in rules.tested_columns), frame.columns)
+    actual = match_names(Spark.name, rules.tested_types, frame.columns)
     cells = {name: SPARK.identifier(own) for name, own in actual.items()}
     placed = frame.withColumn(_PLACE, functions.expr(rule_place(rules, SPARK, cells)))
     results = {

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from rulegen.data.reading import Reading
-from rulegen.errors import RulegenError
+from rulegen.errors import RulegenError, flag
 
 if TYPE_CHECKING:
     from rulegen.data.source import Source
@@ -21,8 +21,7 @@ def open_optional(data: Any, reading: Mapping[str, Any]) -> Iterator["Source | N
         return
     Reading.of(**reading)
     if given := [name for name, value in reading.items() if value is not None]:
-        option = "--" + given[0].replace("_", "-")
-        raise RulegenError(f"{option} says how to read DATA, but no DATA was given.")
+        raise RulegenError(f"{flag(given[0])} says how to read DATA, but no DATA was given.")
     yield None
 
 

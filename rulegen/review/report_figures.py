@@ -50,12 +50,6 @@ def colours(result: Evaluation) -> dict[Label, int]:
     return {figures.label: place for place, figures in enumerate(ranked)}
 
 
-def mistakes(result: Evaluation) -> list[tuple[Label, Label, int]]:
-    """Return (actual, predicted, rows), the commonest first."""
-    cells = [(a, p, n) for a, row in result.confusion.items() for p, n in row.items() if a != p]
-    return sorted((cell for cell in cells if cell[2]), key=lambda cell: -cell[2])
-
-
 def importances(rules: RuleSet, tally: Tally) -> list[tuple[str, float]]:
     labels = sorted({group.actual for group in tally if group.actual is not None})
     places = {label: place for place, label in enumerate(labels)}

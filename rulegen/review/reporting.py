@@ -45,7 +45,7 @@ def report(rules: Rules, data: Any, **reading: Any) -> str:
         result=result,
         steps=figures.steps(rule_set, result),
         colours=figures.colours(result),
-        mistakes=figures.mistakes(result),
+        mistakes=result.mistakes(),
         importances=figures.importances(rule_set, counted),
         fields=figures.fields(rule_set),
         findings=findings,

@@ -21,7 +21,6 @@ from rulegen.review.trials import (
     Unavailable,
     data_trial,
     decisions,
-    tested_types,
 )
 from rulegen.rules.model import ColumnType, RuleSet
 from rulegen.targets.compiler import compile
@@ -130,7 +129,7 @@ def duckdb_runner(rules: RuleSet) -> Runner:
 def database_runner(rules: RuleSet, engine: Engine) -> Runner:
     """Send the rows inside SELECT statements, so that the database is only read."""
     dialect = engine.dialect
-    names = list(tested_types(rules))
+    names = list(rules.tested_types)
     query = _Query(rules, dialect, {name: name for name in names})
     step = max(min(_ROWS_IN_A_STATEMENT, _CELLS_IN_A_STATEMENT // max(len(names), 1)), 1)
     literal = _literal_writer(dialect)
@@ -178,7 +177,7 @@ def _literal_writer(dialect: Dialect) -> Callable[[Any], str]:
 
 def answers_in_place(rules: RuleSet, source: EngineSource) -> Iterator[tuple[Trial, list[Answer]]]:
     """Run the query on the table itself, whose column types and collations can matter."""
-    types = tested_types(rules)
+    types = rules.tested_types
     names = source.resolve(types)
     query = _Query(rules, source.engine.dialect, names)
     scored = f"({query.on(source.relation, names.values())}) t"

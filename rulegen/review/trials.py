@@ -33,10 +33,6 @@ class Unavailable(Exception):
     """A target cannot be run here, for the reason given."""
 
 
-def tested_types(rules: RuleSet) -> dict[str, ColumnType]:
-    return {column.name: column.type for column in rules.tested_columns}
-
-
 def decisions(rules: RuleSet) -> Callable[[Table], list[Decision]]:
     """Return a function that answers as `predict` does."""
     decider = Decider(rules)
@@ -51,7 +47,7 @@ def data_trial(table: Table, expected: list[Decision], first_row: int) -> Trial:
 
 
 def probe_trials(rules: RuleSet) -> Iterator[Trial]:
-    types, expected = tested_types(rules), decisions(rules)
+    types, expected = rules.tested_types, decisions(rules)
     for as_text in (False, True) if types else ():
         rows = probes(rules, as_text)
         columns = {name: [row[name].given for row in rows] for name in types}

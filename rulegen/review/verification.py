@@ -29,7 +29,6 @@ from rulegen.review.trials import (
     data_trial,
     decisions,
     probe_trials,
-    tested_types,
 )
 from rulegen.rules.checksum import require_fresh
 from rulegen.rules.model import RuleSet
@@ -133,7 +132,7 @@ def verify(rules: Rules, data: Any, *, database: str | None = None, **reading: A
         skipped["the bare CASE"] = f"it has over {MOST_CONDITIONS_IN_A_BARE_CASE:,} conditions"
     with ExitStack() as stack:
         source = stack.enter_context(open_source(data, **reading))
-        source.resolve(tested_types(rules))
+        source.resolve(rules.tested_types)
         if database is not None:
             engine = stack.enter_context(connect(database))
             runners[f"{engine.dialect.name} (database)"] = database_runner(rules, engine)
@@ -150,7 +149,7 @@ def verify(rules: Rules, data: Any, *, database: str | None = None, **reading: A
 
 def _trials(rules: RuleSet, source: Source) -> Iterator[Trial]:
     expected, first_row = decisions(rules), 0
-    for table, _ in source.batches(tested_types(rules)):
+    for table, _ in source.batches(rules.tested_types):
         yield data_trial(table, expected(table), first_row)
         first_row += table.rows
     if not first_row:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from rulegen.rules.bitsets import below, hull, lowest, members, runs
 from rulegen.rules.model import Among, Bound, Column, Condition, Missing, Value, Within
+from rulegen.rules.values import PADDING
 
 MISSING = 1
 
@@ -122,7 +123,7 @@ class CategoryAxis(Axis):
             possible = frozenset({False, True})
         if possible is None:
             # Data is trimmed, and blank text is missing, so other literals match nothing.
-            named = {text for text in named if text and text == text.strip(" ")}
+            named = {text for text in named if text and text == text.strip(PADDING)}
         elif len(possible) <= 2 * len(named) + 2:
             named = set(possible)  # few enough that listing the others may be the shorter test
         else:

@@ -10,7 +10,7 @@ from datetime import date
 from hashlib import sha256
 
 from rulegen.errors import RulegenError
-from rulegen.rules.model import Among, Condition, Missing, RuleSet, Value
+from rulegen.rules.model import Among, Condition, Missing, RuleSet, Value, bound_tests
 from rulegen.rules.remembering import remembered
 
 _Comparison = tuple[str, str, tuple[str, ...], bool]  # column, operator, values, or missing
@@ -58,10 +58,8 @@ def _comparisons(test: Condition) -> Iterator[_Comparison]:
         values = tuple(sorted(set(map(_tagged, test.values))))
         yield test.column, "not in" if test.negated else "in", values, bool(test.or_missing)
     else:
-        for sign, bound in ((">", test.low), ("<", test.high)):
-            if bound:
-                operator = sign + "=" if bound.inclusive else sign
-                yield test.column, operator, (_tagged(bound.value),), bool(test.or_missing)
+        for operator, value in bound_tests(test):
+            yield test.column, operator, (_tagged(value),), bool(test.or_missing)
 
 
 def _tagged(value: Value) -> str:

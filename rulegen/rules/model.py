@@ -115,6 +115,16 @@ def literals(condition: Condition) -> tuple[Value, ...]:
     return condition.values if isinstance(condition, Among) else ()
 
 
+def bound_tests(condition: Within) -> list[tuple[str, Value]]:
+    """Return a range as comparisons with the column on the left."""
+    sides = (">", condition.low), ("<", condition.high)
+    return [(sign + "=" * bound.inclusive, bound.value) for sign, bound in sides if bound]
+
+
+def number_label(number: float) -> int | float:
+    return int(number) if number.is_integer() else number
+
+
 def type_of(value: Value) -> ColumnType:
     if isinstance(value, str):
         return "text"
@@ -151,6 +161,14 @@ class RuleSet(Commented):
         """The columns needed to score a row."""
         tested = {condition.column for rule in self.rules for condition in rule.conditions}
         return tuple(column for column in self.columns if column.name in tested)
+
+    @property
+    def tested_types(self) -> dict[str, ColumnType]:
+        return {column.name: column.type for column in self.tested_columns}
+
+    @property
+    def measured_rows(self) -> int:
+        return sum(rule.counts.support for rule in self.all_rules if rule.counts)
 
     @property
     def size(self) -> Size:

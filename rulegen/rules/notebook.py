@@ -9,7 +9,7 @@ _MOST_RULES = 200
 
 
 def rules_html(rules: RuleSet) -> str:
-    total = sum(rule.counts.support for rule in rules.all_rules if rule.counts)
+    total = rules.measured_rows
     header = ["rule", "if", f"then {format_name(rules.target.name)}"]
     header += ["support", "confidence"] if rules.measurement else []
     rows = [_cells(rule, total) for rule in rules.rules[:_MOST_RULES]]

@@ -68,7 +68,7 @@ def format_rules(rules: RuleSet) -> str:
     if measured := rules.measurement:
         source, checksum = format_value(measured.source), format_value(measured.checksum)
         blocks.append(_line(f"measured on {source} checksum {checksum}", measured.comments))
-    total = sum(rule.counts.support for rule in rules.all_rules if rule.counts)
+    total = rules.measured_rows
     blocks += [_rule(rule, total) for rule in rules.all_rules]
     if end:
         blocks.append("\n".join(_comment_lines(end)))

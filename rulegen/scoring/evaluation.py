@@ -1,6 +1,5 @@
 """How well a rule set does on labelled rows."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -44,14 +43,14 @@ class Evaluation:
 
     @classmethod
     def from_tally(
-        cls, rules: RuleSet, tally: Tally, source: str, which: int = 0, notes: tuple[str, ...] = ()
+        cls, rules: RuleSet, tally: Tally, source: str, notes: tuple[str, ...] = ()
     ) -> Self:
-        """Evaluate the rule set at place `which` of a tally that has some labelled rows."""
+        """The tally must have some labelled rows."""
         given = [rule.label for rule in rules.all_rules]
         pairs: Counter[tuple[Label, Label]] = Counter()
         for (deciders, actual), count in tally.items():
             if actual is not None:
-                pairs[actual, given[deciders[which]]] += count
+                pairs[actual, given[deciders[0]]] += count
         labels = sorted({actual for actual, _ in pairs}.union(given))
         confusion = {a: {p: pairs.get((a, p), 0) for p in labels} for a in labels}
         rows = pairs.total()
@@ -61,7 +60,7 @@ class Evaluation:
             unlabelled=tally.total() - rows,
             classes=tuple(_class_figures(label, confusion) for label in labels),
             confusion=confusion,
-            rules=_rule_figures(rules, rule_counts(rules, tally, which), rows),
+            rules=_rule_figures(rules, rule_counts(rules, tally), rows),
             notes=notes,
         )
 
@@ -92,6 +91,11 @@ class Evaluation:
         """The accuracy of always answering `majority`."""
         return max(figures.rows for figures in self.classes) / self.rows
 
+    def mistakes(self) -> list[tuple[Label, Label, int]]:
+        """Return (actual, predicted, rows), the commonest first."""
+        cells = ((a, p, n) for a, row in self.confusion.items() for p, n in row.items() if a != p)
+        return sorted((cell for cell in cells if cell[2]), key=lambda cell: -cell[2])
+
     def to_dict(self) -> dict[str, Any]:
         scalars = "source rows unlabelled right accuracy balanced_accuracy majority baseline"
         return {name: getattr(self, name) for name in scalars.split()} | {
@@ -100,9 +104,6 @@ class Evaluation:
             "classes": [figures._asdict() for figures in self.classes],
             "rules": [figures._asdict() for figures in self.rules],
         }
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n"
 
     def __repr__(self) -> str:
         from rulegen.scoring.evaluation_view import as_text
@@ -128,7 +129,7 @@ def _class_figures(label: Label, confusion: dict[Label, dict[Label, int]]) -> Cl
 
 def _rule_figures(rules: RuleSet, counts: list[Counts], rows: int) -> tuple[RuleFigures, ...]:
     recorded = rules.without_counts() if is_stale(rules) else rules
-    recorded_rows = sum(rule.counts.support for rule in recorded.all_rules if rule.counts)
+    recorded_rows = recorded.measured_rows
     return tuple(
         RuleFigures(
             name=rule.name,

@@ -77,14 +77,8 @@ def _matrix(result: Evaluation) -> _Grid:
 
 
 def _mistakes(result: Evaluation) -> _Grid:
-    mistakes = [
-        (actual, predicted, count)
-        for actual, counts in result.confusion.items()
-        for predicted, count in counts.items()
-        if count and actual != predicted
-    ]
-    mistakes.sort(key=lambda mistake: -mistake[2])
-    rows = [[_shown(a), _shown(p), f"{count:,}"] for a, p, count in mistakes[:_MISTAKES_LISTED]]
+    mistakes = result.mistakes()[:_MISTAKES_LISTED]
+    rows = [[_shown(actual), _shown(given), f"{count:,}"] for actual, given, count in mistakes]
     title = "Commonest mistakes (--json has the whole matrix)"
     return _Grid(title, [["actual", "predicted", "rows"], *rows], named_by=2)
 

@@ -24,7 +24,6 @@ _COMMA, _QUOTE, _NOTHING = from_strings([",", '"', ""])
 
 def write_scored(rules: RuleSet, outputs: Outputs, source: Source, stream: BinaryIO) -> None:
     refuse_clash(source.name, source.column_names, outputs)
-    types = {column.name: column.type for column in rules.tested_columns}
     decide, near_misses = Decider(rules), NearMisses([rules])
     endings = from_strings([_line(values) for values in zip(*outputs.values(), strict=True)])
     # The header waits for the first batch, so that most errors come before any output.
@@ -35,7 +34,7 @@ def write_scored(rules: RuleSet, outputs: Outputs, source: Source, stream: Binar
         columns = [*map(_fields, batch.cells.columns), endings.take(decided)]
         return pc.binary_join_element_wise(*columns, _COMMA, null_handling="replace")
 
-    batches = source.batches(types, all_cells=True)
+    batches = source.batches(rules.tested_types, all_cells=True)
     with stage(f"Scoring {source.name}"):
         for text in pipelined(lines, (Batch(near_misses.add(t), cells) for t, cells in batches)):
             stream.write(header)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulegen.rules.bitsets import hull, lowest
 from rulegen.rules.model import RuleSet
 from rulegen.rules.remembering import remembered
 from rulegen.scoring.conditions import Literal, literals
@@ -149,7 +150,7 @@ class _Builder:
         tests = []
         for axis, mask in run.box.items():
             if known[axis] & ~mask:
-                mask = mask if self._axes[axis].is_named else _without_gaps(mask)
+                mask = mask if self._axes[axis].is_named else mask | hull(mask & ~1)
                 if (share := (known[axis] & mask).bit_count() / known[axis].bit_count()) <= most:
                     tests.append((share, axis, mask))
         return [test[1:] for test in sorted(tests, reverse=True)]
@@ -159,7 +160,7 @@ class _Builder:
             span, bits = (inf, -inf), (mask << 1).to_bytes(self._sizes[axis] // 8 + 1, "little")
         else:
             present, edges = mask & ~1, self._edges[axis]
-            low, high = (present & -present).bit_length() - 1, present.bit_length() - 1
+            low, high = lowest(present), present.bit_length() - 1
             span = (-inf if low == UNNAMED else nextafter(edges[low], inf), edges[high + 1])
             bits = bytes([mask & 1 | bool(present) << 2])
         if bits not in self._first_bits:
@@ -178,8 +179,3 @@ def _axes(needs: list[Literal]) -> list[Axis]:
         Axis(*key, {mark: cell for cell, mark in enumerate(sorted(each), FIRST_NAMED)})
         for key, each in marks.items()
     ]
-
-
-def _without_gaps(mask: int) -> int:
-    present = mask & ~1
-    return mask | (1 << present.bit_length()) - (present & -present) if present else mask

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulegen.data.table import CodedColumn, Table, TableColumn
-from rulegen.rules.model import Counts, Label, RuleSet
-from rulegen.scoring.decide import decide
+from rulegen.rules.model import Counts, Label, RuleSet, number_label
 
 
 class Group(NamedTuple):
@@ -19,10 +18,6 @@ class Group(NamedTuple):
 
 
 Tally = Counter[Group]
-
-
-def tally_table(rule_sets: Sequence[RuleSet], table: Table, target: str | None = None) -> Tally:
-    return tally_decisions([decide(rules, table) for rules in rule_sets], table, target)
 
 
 def tally_decisions(decisions: Sequence[NDArray[Any]], table: Table, target: str | None) -> Tally:
@@ -66,15 +61,9 @@ def rule_counts(rules: RuleSet, tally: Tally, which: int = 0) -> list[Counts]:
     return list(map(Counts, support, right))
 
 
-def measure_table(rules: RuleSet, table: Table) -> RuleSet:
-    """Return the rules with their support and confidence counted on the table."""
-    tally = tally_table([rules], table, rules.target.name)
-    return rules.with_counts(rule_counts(rules, tally), table.source)
-
-
 def _label_codes(column: TableColumn) -> tuple[NDArray[Any], list[Label | None]]:
     if isinstance(column, CodedColumn):
         return column.codes, [*column.levels, None]
     distinct = np.unique(column.values)  # NaN sorts last, and is found there
-    labels = [None if x != x else int(x) if x.is_integer() else x for x in distinct.tolist()]
-    return distinct.searchsorted(column.values), labels
+    labels = (None if x != x else number_label(x) for x in distinct.tolist())
+    return distinct.searchsorted(column.values), list(labels)

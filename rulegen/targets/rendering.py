@@ -14,7 +14,7 @@ from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUn
 from jinja2.bccache import Bucket
 
 from rulegen import __version__
-from rulegen.rules.model import Rule, RuleSet, Value, Within
+from rulegen.rules.model import Rule, RuleSet
 from rulegen.rules.printing import format_name, format_value
 
 _LONGEST_VARIABLE = 40
@@ -92,12 +92,6 @@ def rule_comments(rule: Rule) -> list[str]:
         title += f" (right on {rule.counts.right} of {rule.counts.support} rows)"
     written = [*rule.comments, *(text for test in rule.conditions for text in test.comments)]
     return [comment(title), *notes(written)]
-
-
-def bound_tests(condition: Within) -> list[tuple[str, Value]]:
-    """Return a range as comparisons with the column on the left."""
-    sides = (">", condition.low), ("<", condition.high)
-    return [(sign + "=" * bound.inclusive, bound.value) for sign, bound in sides if bound]
 
 
 def variable_names(columns: Iterable[str], reserved: Collection[str] = ()) -> dict[str, str]:

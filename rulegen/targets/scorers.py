@@ -9,10 +9,19 @@ from collections.abc import Collection
 from typing import Any, ClassVar, NamedTuple
 
 from rulegen.rules import values
-from rulegen.rules.model import Among, ColumnType, Condition, Label, Missing, RuleSet, Value, Within
+from rulegen.rules.model import (
+    Among,
+    ColumnType,
+    Condition,
+    Label,
+    Missing,
+    RuleSet,
+    Value,
+    Within,
+    bound_tests,
+)
 from rulegen.targets.options import Options
 from rulegen.targets.rendering import (
-    bound_tests,
     file_comments,
     notes,
     render,

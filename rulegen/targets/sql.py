@@ -10,7 +10,12 @@ from rulegen.targets.dialect import Dialect
 from rulegen.targets.dialects import DIALECTS, dialect_named
 from rulegen.targets.options import Options, require_distinct
 from rulegen.targets.rendering import comment, file_comments, render, variable_names
-from rulegen.targets.sql_expressions import first_match, guarded, needs_nulls, require_at_most
+from rulegen.targets.sql_expressions import (
+    columns_needing_nulls,
+    first_match,
+    guarded,
+    require_at_most,
+)
 
 _PLACE = "rule_number"
 _LARGEST_INTEGER = 2**63 - 1
@@ -75,7 +80,7 @@ def scoring_query(rules: RuleSet, dialect: Dialect, relation: str, options: Opti
         column: f"rulegen_{name}" if nested else dialect.identifier(name)
         for column, name in variable_names(inputs, reserved=[_PLACE]).items()
     }
-    with_nulls = {c.column for rule in rules.rules for c in rule.conditions if needs_nulls(c)}
+    with_nulls = columns_needing_nulls(rules)
     cells = _cells(inputs, dialect, "t.")
     readings = []
     for column in rules.tested_columns:

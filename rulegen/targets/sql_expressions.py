@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rulegen.errors import RulegenError
-from rulegen.rules.model import Among, Column, Condition, Missing, RuleSet, Within
+from rulegen.rules.model import Among, Column, Condition, Missing, RuleSet, Within, bound_tests
 from rulegen.rules.printing import format_condition
 from rulegen.rules.values import FALSE_WORDS, MISSING_MARKS, TRUE_WORDS
 from rulegen.targets.dialect import Dialect
-from rulegen.targets.rendering import bound_tests, comment, rule_comments
+from rulegen.targets.rendering import comment, rule_comments
 
 _LINE_BREAK = "\n        "
 
@@ -41,7 +41,11 @@ def guarded(
     return fill(dialect.day if column.type == "date" else dialect.boolean)
 
 
-def needs_nulls(condition: Condition) -> bool:
+def columns_needing_nulls(rules: RuleSet) -> set[str]:
+    return {test.column for rule in rules.rules for test in rule.conditions if _needs_nulls(test)}
+
+
+def _needs_nulls(condition: Condition) -> bool:
     """Tell whether NaN or blank text could pass for present. NaN is never below a bound."""
     if isinstance(condition, Missing) or condition.or_missing:
         return True
@@ -79,7 +83,7 @@ def first_match(
         comments = rule_comments(rule)
         if not values:  # guards hide the tests
             comments += [comment(f"  {format_condition(test)}") for test in rule.conditions]
-        tests = [_test(c, value(c.column, needs_nulls(c)), dialect) for c in rule.conditions]
+        tests = [_test(c, value(c.column, _needs_nulls(c)), dialect) for c in rule.conditions]
         branches.append(Branch(comments, tests, result))
     return Case(stops, branches[:-1], branches[-1])
 

@@ -5,10 +5,12 @@ import pytest
 from support.random_rules import COLUMNS, random_rows, random_rules
 from support.typed_tables import table_of
 
+import rulegen
 from rulegen.rules.checksum import is_stale
 from rulegen.rules.model import Bound, Column, Counts, Rule, RuleSet, Within
 from rulegen.rules.reference import deciding_rule
-from rulegen.scoring.tally import measure_table, tally_table
+from rulegen.scoring.decide import decide
+from rulegen.scoring.tally import tally_decisions
 
 LABELS = {"text": ("a", "b", "c"), "number": (30, 10, 0.5), "boolean": (True, False)}
 
@@ -24,10 +26,11 @@ def test_tally_equals_counting_row_by_row(kind, most_rules):
         table = table_of([*COLUMNS, pair[0].target], rows)
         places = [tuple(r.all_rules.index(deciding_rule(r, row)) for r in pair) for row in rows]
         labels = [row["label"] for row in rows]
-        tally = tally_table(pair, table, "label")
+        decisions = [decide(rules, table) for rules in pair]
+        tally = tally_decisions(decisions, table, "label")
         assert tally == Counter(zip(places, labels, strict=True))
         assert {type(group.actual) for group in tally} == set(map(type, labels))
-        assert tally_table(pair, table) == Counter((place, None) for place in places)
+        assert tally_decisions(decisions, table, None) == Counter((place, None) for place in places)
 
 
 def test_measuring_counts_in_first_match_order_and_skips_unlabelled_rows():
@@ -36,8 +39,8 @@ def test_measuring_counts_in_first_match_order_and_skips_unlabelled_rows():
     shadowed = Rule("shadowed", (Within("x", high=Bound(1.0, True)),), "b")
     rules = RuleSet(y, (x,), (low, shadowed), Rule("default", (), "b"))
     pairs = zip([1, 1, 2, 2, 2, 2], [*"aabba", None], strict=True)
-    measured = measure_table(rules, table_of([x, y], [{"x": a, "y": b} for a, b in pairs]))
+    measured = rulegen.measure(rules, [{"x": a, "y": b} for a, b in pairs])
     counts = [rule.counts for rule in measured.all_rules]
     assert counts == [Counts(2, 2), Counts(0, 0), Counts(3, 2)]
-    assert measured.measurement.source == "rows"
+    assert measured.measurement.source == "table"
     assert not is_stale(measured)

@@ -5,7 +5,14 @@ from typing import Annotated
 import typer
 
 from rulegen.cli.data_options import ReadingOptions, reads_data
-from rulegen.cli.output import Output, refuse_overwriting, say, showing_progress, write_result
+from rulegen.cli.output import (
+    Output,
+    json_text,
+    refuse_overwriting,
+    say,
+    showing_progress,
+    write_result,
+)
 
 _MORE_HELP = (
     "Data to check against. More rule files may stand before it or in its place: the last "
@@ -35,7 +42,7 @@ def command(
     with showing_progress(), open_optional(data, reading) as source:
         problems = [found for file in files for found in check(file, source, ignore=ignore or ())]
     if as_json:
-        text = json.dumps([each.as_dict() for each in problems], indent=2, ensure_ascii=False)
+        text = json_text([each.as_dict() for each in problems])
     else:
         text = "\n\n".join(map(str, problems))
     write_result(text and text + "\n", output)

@@ -1,11 +1,17 @@
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rulegen.cli.data_options import OptionalData, ReadingOptions, reads_data
-from rulegen.cli.output import Output, refuse_overwriting, say, showing_progress, write_result
+from rulegen.cli.output import (
+    Output,
+    json_text,
+    refuse_overwriting,
+    say,
+    showing_progress,
+    write_result,
+)
 
 
 @reads_data
@@ -25,7 +31,7 @@ def command(
     refuse_overwriting(output, old, new, data)
     with showing_progress():
         found = diff(old, new, data, limit=limit, **reading)
-    text = json.dumps(found.to_dict(), indent=2, ensure_ascii=False) if as_json else str(found)
+    text = json_text(found.to_dict()) if as_json else str(found)
     write_result(text + "\n", output)
     say(*found.data.notes if found.data else ())
     raise typer.Exit(0 if found.equivalent else 1)

@@ -4,7 +4,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rulegen.cli.data_options import Data, ReadingOptions, reads_data
-from rulegen.cli.output import Output, refuse_overwriting, say, showing_progress, write_result
+from rulegen.cli.output import (
+    Output,
+    json_text,
+    refuse_overwriting,
+    say,
+    showing_progress,
+    write_result,
+)
 
 
 @reads_data
@@ -21,5 +28,6 @@ def command(
     refuse_overwriting(output, rules, data)
     with showing_progress():
         evaluation = evaluate(rules, data, **reading)
-    write_result(evaluation.to_json() if as_json else f"{evaluation}\n", output)
+    text = json_text(evaluation.to_dict()) if as_json else str(evaluation)
+    write_result(text + "\n", output)
     say(*evaluation.notes)
