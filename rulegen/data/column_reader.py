@@ -12,11 +12,11 @@ from rulegen.data.conventions import Usage
 from rulegen.data.dates import PLAIN_DATE
 from rulegen.data.distinct import Cell
 from rulegen.data.inference import Inference
-from rulegen.data.plain import PlainReader, holds
+from rulegen.data.plain_reader import PlainReader, holds
 from rulegen.data.reading import Reading
 from rulegen.data.table import OrderedColumn, TableColumn
 from rulegen.data.text_cells import TextCells, may_be_typed
-from rulegen.data.typed import Cells, own_type, typed_column
+from rulegen.data.typed_cells import Cells, own_type, typed_column
 from rulegen.rules.model import ColumnType
 
 _GLANCE = 8  # cells

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rulegen.data.arrays import from_numpy, from_strings, is_string, joined, to_numpy
-from rulegen.data.objects import plain_text
+from rulegen.data.python_values import plain_text
 from rulegen.data.table import CodedColumn
 from rulegen.rules.values import PADDING
 

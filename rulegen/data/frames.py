@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from rulegen.data.arrays import from_numpy, joined, to_numpy
 from rulegen.data.column_reader import ColumnReader
-from rulegen.data.objects import arrow_column, plain_text
+from rulegen.data.python_values import arrow_column, plain_text
 from rulegen.data.reading import Reading
 from rulegen.data.source import Source
-from rulegen.data.typed import Cells
+from rulegen.data.typed_cells import Cells
 from rulegen.errors import RulegenError
 
 if TYPE_CHECKING:

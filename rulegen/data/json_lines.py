@@ -10,7 +10,7 @@ import pyarrow as pa
 from rulegen.data.arrays import from_strings
 from rulegen.data.local_file import LocalFile
 from rulegen.data.names import refuse_too_wide
-from rulegen.data.objects import arrow_column
+from rulegen.data.python_values import arrow_column
 from rulegen.data.reading import Reading
 from rulegen.data.source import Source
 from rulegen.errors import RulegenError

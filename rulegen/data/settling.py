@@ -15,7 +15,7 @@ from rulegen.data.notes import shown, type_option
 from rulegen.data.numbers import CURRENCY, is_plain_number
 from rulegen.data.table import CodedColumn, OrderedColumn, TableColumn
 from rulegen.data.text_cells import CONVENTIONS, TextCells
-from rulegen.data.typed import BOOLEAN_LEVELS
+from rulegen.data.typed_cells import BOOLEAN_LEVELS
 from rulegen.errors import RulegenError
 from rulegen.rules.model import ColumnType
 

@@ -15,11 +15,11 @@ from rulegen.data.column_reader import ColumnReader
 from rulegen.data.conventions import Usage
 from rulegen.data.names import check_names, folded, match_names
 from rulegen.data.notes import listed
-from rulegen.data.objects import one_type
+from rulegen.data.python_values import one_type
 from rulegen.data.reading import Reading
 from rulegen.data.settling import Settler
 from rulegen.data.table import Table
-from rulegen.data.typed import Cells
+from rulegen.data.typed_cells import Cells
 from rulegen.errors import RulegenError
 from rulegen.progress import stage
 from rulegen.rules.model import ColumnType

@@ -21,7 +21,7 @@ from rulegen.data.headers import ROWS_TO_LOOK_AT, column_names, find_header, hea
 from rulegen.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from rulegen.data.local_file import LocalFile
 from rulegen.data.notes import listed, shown, total_row_note
-from rulegen.data.objects import arrow_column, plain_text
+from rulegen.data.python_values import arrow_column, plain_text
 from rulegen.data.reading import Reading
 from rulegen.data.source import Source
 from rulegen.errors import RulegenError, did_you_mean

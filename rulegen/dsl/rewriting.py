@@ -7,7 +7,7 @@ from rulegen.dsl.diagnostics import SourceText
 from rulegen.dsl.loader import is_json, read_text
 from rulegen.errors import RulegenError
 from rulegen.files import write_text
-from rulegen.rules.document import format_json
+from rulegen.rules.json_form import format_json
 from rulegen.rules.model import RuleSet
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import sqlalchemy
 from sqlalchemy.exc import DBAPIError, NoSuchModuleError, SQLAlchemyError
 
-from rulegen.data.objects import arrow_column
+from rulegen.data.python_values import arrow_column
 from rulegen.engines.engine import Engine, LostConnection, QueryError, Stored
 from rulegen.engines.locations import Address
 from rulegen.errors import RulegenError, missing_extra

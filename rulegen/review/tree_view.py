@@ -12,8 +12,8 @@ from rulegen.learning.gathering import gather
 from rulegen.learning.options import COMPACT, RULE_OPTIONS, SPECS, split_options
 from rulegen.learning.summary import data_lines
 from rulegen.progress import stage
-from rulegen.review.drawings.document import as_json
 from rulegen.review.drawings.graphs import as_dot, as_mermaid
+from rulegen.review.drawings.json_form import as_json
 from rulegen.review.drawings.outline import Node, Outline
 from rulegen.review.drawings.svg import as_svg
 from rulegen.review.drawings.text import as_text

@@ -204,7 +204,7 @@ class RuleSet(Commented):
 
     def save(self, path: FilePath) -> None:
         """Write the rule file: JSON if its name ends in `.json`, else the rule language."""
-        from rulegen.rules.document import format_json
+        from rulegen.rules.json_form import format_json
 
         write_text(path, format_json(self) if names_json(path) else str(self))
 

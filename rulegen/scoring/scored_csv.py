@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulegen.data.arrays import from_numpy, from_strings, string_bytes, to_numpy
-from rulegen.data.objects import plain_text
+from rulegen.data.python_values import plain_text
 from rulegen.data.source import Batch, Source
 from rulegen.progress import stage
 from rulegen.rules.model import RuleSet

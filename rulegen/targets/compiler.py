@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rulegen.dsl.loader import Rules, as_rules
 from rulegen.errors import RulegenError, did_you_mean
 from rulegen.rules.checksum import require_fresh
-from rulegen.rules.document import format_json
+from rulegen.rules.json_form import format_json
 from rulegen.rules.model import RuleSet
 from rulegen.targets import javascript, python, sql
 from rulegen.targets.options import Options

@@ -10,7 +10,7 @@ import pytest
 from rulegen.dsl.loader import parse, read_file, read_text
 from rulegen.dsl.rewriting import format_like
 from rulegen.rules.checksum import checksum
-from rulegen.rules.document import format_json
+from rulegen.rules.json_form import format_json
 
 SAVED = Path(__file__).parent / "saved"
 ROUNDS = 700

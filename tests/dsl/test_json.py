@@ -10,7 +10,7 @@ from support.random_rules import random_rules
 
 from rulegen.dsl.loader import read_text
 from rulegen.rules.comments import Place
-from rulegen.rules.document import format_json
+from rulegen.rules.json_form import format_json
 
 SCHEMA = json.loads((files("rulegen.grammars") / "rules.schema.json").read_bytes())
 VALIDATOR = Draft202012Validator(SCHEMA)

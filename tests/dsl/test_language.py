@@ -15,7 +15,7 @@ import rulegen
 from rulegen.dsl.grammar import scan
 from rulegen.dsl.loader import read_text
 from rulegen.rules.checksum import is_stale
-from rulegen.rules.document import format_json
+from rulegen.rules.json_form import format_json
 from rulegen.rules.model import Among, Bound, Column, Counts, Missing, Rule, RuleSet, Within
 from rulegen.rules.printing import KEYWORDS
 

@@ -22,7 +22,7 @@ def command(
     from rulegen.dsl.loader import is_json, loaded, read_file
     from rulegen.review.optional_data import open_optional
     from rulegen.review.simplifying import simplify
-    from rulegen.rules.document import format_json
+    from rulegen.rules.json_form import format_json
     from rulegen.rules.model import names_json
 
     refuse_overwriting(output, data)  # RULES may be replaced: the result is equivalent

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rulegen.data.arrays import from_numpy, from_strings, string_bytes, to_numpy
-from rulegen.data.typed import days_of
+from rulegen.data.typed_cells import days_of
 from rulegen.rules.values import DATE_PATTERN, MISSING_MARKS, PADDING
 
 Values = NDArray[np.float64]
