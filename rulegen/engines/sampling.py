@@ -16,7 +16,7 @@ from rulegen.data.arrays import from_numpy
 from rulegen.data.notes import counted, shown
 from rulegen.data.source import Source, Types
 from rulegen.data.table import CodedColumn, TableColumn
-from rulegen.engines.drawing import CLASS, draw, text_codes
+from rulegen.engines.class_draws import CLASS, draw, text_codes
 from rulegen.errors import RulegenError
 from rulegen.progress import stage
 

@@ -80,7 +80,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator, Options):  # type: ignore[m
             X = X.copy(deep=False)  # rows to be scored seldom have weights, and need none
             X.insert(min(self.columns_.index(self.weight), X.shape[1]), self.weight, 1.0)
         with open_source(self._table(self._validated(X, reset=False))) as source:
-            table = source.read({column.name: column.type for column in self.rules_.tested_columns})
+            table = source.read(self.rules_.tested_types)
         return decide(self.rules_, table)
 
     def __sklearn_tags__(self) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 from rulegen.data.delimited import DelimitedFile
 from rulegen.data.source import Source
 from rulegen.data.training import wanted_columns
-from rulegen.engines.drawing import count_classes
+from rulegen.engines.class_draws import count_classes
 from rulegen.engines.engine_source import EngineSource
 from rulegen.engines.opening import is_spark_frame
 from rulegen.engines.sampling import draw_sample

@@ -31,7 +31,7 @@ def learned_line(rules: RuleSet, material: Material, options: Options) -> str:
     )
     if not material.is_sample:
         return f"{line}, from {rows}."
-    total = sum(rule.counts.support for rule in rules.all_rules if rule.counts)
+    total = rules.measured_rows
     return f"{line}, from a sample of {rows}. Support and confidence count all {total:,}."
 
 

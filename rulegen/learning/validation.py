@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +13,11 @@ from rulegen.learning.material import Material
 from rulegen.progress import stage
 from rulegen.rules.model import Label, RuleSet
 from rulegen.scoring.evaluation import Evaluation
+from rulegen.scoring.uncertainty import wilson_interval
 from rulegen.trees.training import Training
 
 _FOLDS = 5
 _MOST_ROWS_FOR_FOLDS = 5_000  # above this, one held-out fold is precise enough, and 5 times cheaper
-_Z = 1.96
 
 
 class Plan(NamedTuple):
@@ -62,10 +61,7 @@ class Estimate:
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval for the accuracy."""
-        share, slack = self.accuracy, _Z**2 / self.rows
-        spread = sqrt(slack * (share * (1 - share) + slack / 4))
-        middle = share + slack / 2
-        return max(middle - spread, 0) / (1 + slack), (middle + spread) / (1 + slack)
+        return wilson_interval(self.accuracy * self.rows, self.rows)
 
 
 def choose_plan(rows: int, folds: int | None) -> Plan | None:

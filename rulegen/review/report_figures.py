@@ -1,7 +1,6 @@
 """What the report shows, worked out from the rules and their tally."""
 
 from collections import defaultdict
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,7 @@ from rulegen.learning.importances import column_importances
 from rulegen.rules.model import Column, Label, Rule, RuleSet, Value, literals
 from rulegen.scoring.evaluation import Evaluation, RuleFigures
 from rulegen.scoring.tally import Tally
-
-_Z = 1.959964  # 95% of a normal distribution lies within this many standard deviations
+from rulegen.scoring.uncertainty import wilson_interval
 
 
 class Step(NamedTuple):
@@ -36,12 +34,6 @@ def steps(rules: RuleSet, result: Evaluation) -> list[Step]:
         found.append(Step(rule, figures, reaching, interval))
         reaching -= figures.rows
     return found
-
-
-def wilson_interval(right: int, rows: int) -> tuple[float, float]:
-    middle = right + _Z**2 / 2
-    reach = _Z * sqrt(right * (rows - right) / rows + _Z**2 / 4)
-    return max((middle - reach) / (rows + _Z**2), 0), min((middle + reach) / (rows + _Z**2), 1)
 
 
 def colours(result: Evaluation) -> dict[Label, int]:

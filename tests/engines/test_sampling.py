@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import rulegen
-from rulegen.engines.drawing import count_classes
+from rulegen.engines.class_draws import count_classes
 from rulegen.engines.opening import open_source
 from rulegen.engines.sampling import draw_sample, share_out
 

@@ -3,7 +3,7 @@ from support.databases import SCHEMA, labelled_rows
 
 import rulegen
 from rulegen import RulegenError
-from rulegen.engines.drawing import count_classes
+from rulegen.engines.class_draws import count_classes
 from rulegen.engines.opening import open_source
 from rulegen.engines.sampling import draw_sample
 

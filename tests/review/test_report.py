@@ -9,9 +9,9 @@ from support.random_rules import COLUMNS, random_rows, random_rules
 from support.servers import need_module, need_program
 
 import rulegen
-from rulegen.review.report_figures import wilson_interval
 from rulegen.rules.model import Among, Bound, Column, Counts, Rule, RuleSet, Within
 from rulegen.rules.reference import deciding_rule
+from rulegen.scoring.uncertainty import wilson_interval
 
 RULES = """rulegen 1
 target risk: text
