@@ -10,11 +10,11 @@ from rulegen.data.table import CodedColumn, OrderedColumn, Table, TableColumn
 from rulegen.data.training import Training as Prepared
 from rulegen.data.training import prepare
 from rulegen.learning.costs import cost_matrix
-from rulegen.learning.options import COMPACT, Options
+from rulegen.learning.options import Options
 from rulegen.rules.model import Counts, RuleSet
 from rulegen.scoring.decide import decide
 from rulegen.trees.binning import bin_table
-from rulegen.trees.bins import TREE_VALUES, Binned, Bins, Codes, OrderedBins
+from rulegen.trees.bins import Binned, Bins, Codes, OrderedBins
 from rulegen.trees.training import Training
 
 Rows = NDArray[np.intp] | slice
@@ -62,13 +62,6 @@ class Material:
         return _unbinned(binned.columns[place], binned.codes[place][rows])
 
 
-def binning(options: Options) -> dict[str, Any]:
-    """Return the keywords with which the algorithm's rows are binned."""
-    if options.algorithm == COMPACT:
-        return {"exact": options.exact}
-    return {"exact": options.exact, "most_values": TREE_VALUES}
-
-
 def prepared_from(table: Table, target: str, options: Options) -> Prepared:
     types, weight, keep_case = options.declared_types, options.weight, options.keep_case
     return prepare(table, target, types=types, weight=weight, keep_case=keep_case)
@@ -84,7 +77,7 @@ def material_of(
 ) -> Material:
     costs = cost_matrix(options.cost, prepared.labels)
     if binned is None:
-        binned = bin_table(prepared.table, list(prepared.table.columns), **binning(options))
+        binned = bin_table(prepared.table, list(prepared.table.columns), exact=options.exact)
     weights = stands_for
     if prepared.weights is not None:
         # Only their ratios matter: large weights are not more evidence.

@@ -12,7 +12,7 @@ from rulegen.data.table import CodedColumn, OrderedColumn, Table, TableColumn
 from rulegen.data.training import Training as Prepared
 from rulegen.data.training import cautions, is_identifier, left_out_notes, prepare
 from rulegen.engines.sampling import draw_sample, is_present
-from rulegen.learning.material import binning, prepared_from
+from rulegen.learning.material import prepared_from
 from rulegen.learning.options import Options
 from rulegen.progress import stage
 from rulegen.trees.binning import bin_batches
@@ -58,7 +58,7 @@ def stream(
 
     with stage(f"Reading {source.name}"):
         names = [name for name in wanted if name not in outcome]
-        binned = bin_batches(labelled_batches, names, **binning(options))
+        binned = bin_batches(labelled_batches, names, exact=options.exact)
     (prepared,) = outcomes
     constant = [bins.name for bins in binned.columns if _is_constant(bins)]
     glimpsed = prepare(glimpse, target, types=options.declared_types, keep_case=options.keep_case)

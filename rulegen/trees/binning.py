@@ -10,24 +10,19 @@ from numpy.typing import NDArray
 
 from rulegen.data.table import CodedColumn, OrderedColumn, Table
 from rulegen.errors import RulegenError
-from rulegen.trees.bins import BYTE_BINS, FEW_VALUES, Binned, Codes, OrderedBins, ValueBins
+from rulegen.trees.bins import FEW_VALUES, Binned, Codes, OrderedBins, ValueBins
 from rulegen.trees.encoding import Encoder
 from rulegen.trees.kernels import in_parallel
 from rulegen.trees.quantiles import Sample, SamplePlan, choose_tops, plan_sample
 
+_MOST_VALUES = 1023  # bins of a text column, besides the missing one
 _COMMON_ROWS = 3  # among many values, one with fewer rows is rare
 _FEWEST_IDENTIFIERS = 8  # fewer values that never repeat may just be a very small table
 
 
-def bin_table(
-    table: Table, names: Sequence[str], *, exact: bool = False, most_values: int = BYTE_BINS
-) -> Binned:
-    """Bin the named columns.
-
-    With `exact`, every number has a bin of its own. A text column gets at most `most_values` bins
-    besides the missing one.
-    """
-    return bin_batches(lambda: [table], names, exact=exact, most_values=most_values)
+def bin_table(table: Table, names: Sequence[str], *, exact: bool = False) -> Binned:
+    """Bin the named columns. With `exact`, every number has a bin of its own."""
+    return bin_batches(lambda: [table], names, exact=exact)
 
 
 def bin_batches(
@@ -35,7 +30,6 @@ def bin_batches(
     names: Sequence[str],
     *,
     exact: bool = False,
-    most_values: int = BYTE_BINS,
 ) -> Binned:
     """Bin rows that `batches()` yields twice alike, as `bin_table` would bin them joined."""
     binners: list[_OrderedBinner | _ValueBinner] = []
@@ -49,7 +43,7 @@ def bin_batches(
         sampled = plan_sample(rows, batch.rows, keep_all=exact)
         rows += batch.rows
         _run([partial(binner.survey, batch, sampled) for binner in binners], batch.rows)
-    _run([partial(binner.choose, exact, most_values) for binner in binners], rows)
+    _run([partial(binner.choose, exact) for binner in binners], rows)
 
     last_bin = max((binner.last_bin for binner in binners), default=0)
     codes = np.empty((len(binners), rows), np.min_scalar_type(last_bin))
@@ -82,7 +76,7 @@ class _OrderedBinner:
     def survey(self, batch: Table, plan: SamplePlan) -> None:
         self.sample.add(self._values(batch), plan)
 
-    def choose(self, exact: bool, most_values: int) -> None:
+    def choose(self, exact: bool) -> None:
         values = self.sample.take_sorted()
         tops = choose_tops(values, exact)
         self.last_bin, self.encoder = len(tops), Encoder(tops, len(values))
@@ -114,14 +108,14 @@ class _ValueBinner:
         levels: Sequence[str | bool] = column.levels
         self.rows.update({level: n for level, n in zip(levels, counts, strict=True) if n})
 
-    def choose(self, exact: bool, most_values: int) -> None:
+    def choose(self, exact: bool) -> None:
         rows = self.rows
         seen: list[Any] = sorted(rows)
         common = seen
         if len(seen) > FEW_VALUES or _FEWEST_IDENTIFIERS <= len(seen) == rows.total():
             common = [value for value in seen if rows[value] >= _COMMON_ROWS]
-        if len(common) + (len(common) < len(seen)) > most_values:
-            common = sorted(sorted(common, key=lambda value: -rows[value])[: most_values - 1])
+        if len(common) + (len(common) < len(seen)) > _MOST_VALUES:
+            common = sorted(sorted(common, key=lambda value: -rows[value])[: _MOST_VALUES - 1])
         if len(common) == len(seen) - 1:  # a group of one is just a value
             common = seen
         self.values = tuple(common)

@@ -104,3 +104,36 @@ def test_the_number_of_threads_changes_nothing(rows, monkeypatch):
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
         texts.add(str(rulegen.learn(frame, target="y")))
     assert len(texts) == 1
+
+
+def lookup(values, classes, rows):
+    """Each value of `x` has its own class, and `z` is noise."""
+    rng = np.random.default_rng(0)
+    x = rng.integers(values, size=rows)
+    return pd.DataFrame({"x": x, "z": rng.random(rows), "y": [f"c{v % classes}" for v in x]})
+
+
+@pytest.mark.parametrize(("values", "classes"), [(700, 2), (300, 30), (80, 80)])
+def test_a_text_column_of_many_values_is_followed_exactly(values, classes):
+    frame = lookup(values, classes, rows=max(15 * values, 3000))
+    frame["x"] = "v" + frame["x"].astype(str)
+    rules = rulegen.learn(frame, target="y")
+    assert (rules.size.conditions, accuracy(rules, frame)) == (classes - 1, 1)
+
+
+def test_a_number_column_gets_as_many_thresholds_as_its_classes_need():
+    frame = lookup(70, 70, rows=2500)
+    assert accuracy(rulegen.learn(frame, target="y"), frame) > 0.99
+    assert rulegen.learn(frame, target="y", max_conditions=30).size.conditions <= 30
+
+
+@pytest.mark.parametrize("cost", [1e4, 1e9])
+def test_one_dear_error_does_not_make_the_others_free(cost):
+    frame = slope(1500)
+    frame["y"] = np.select([frame["a"] > 0.5, frame["b"] > 0], ["p", "q"], "r")
+    assert accuracy(rulegen.learn(frame, target="y", cost={("p", "q"): cost}), frame) > 0.99
+
+
+def test_a_forbidding_cost_does_not_buy_rules_that_fit_chance():
+    rules = rulegen.learn(slope(3000, noise=1), target="y", cost={(True, False): 1e9})
+    assert rules.size.conditions <= 4

@@ -104,10 +104,10 @@ def test_rare_text_shares_a_bin_only_among_many_values():
 
 
 def test_the_most_frequent_text_keeps_its_bins():
-    values = [f"v{i:03}" for i in range(400) for _ in range(3 + (i >= 146))]
+    values = [f"v{i:04}" for i in range(1168) for _ in range(3 + (i >= 146))]
     bins, codes = binned(values)
-    assert bins.values == tuple(f"v{i}" for i in range(146, 400))
-    assert (codes.dtype, binned(values, most_values=1023)[0].count) == (np.uint8, 401)
+    assert bins.values == tuple(f"v{i:04}" for i in range(146, 1168))
+    assert codes.max() == 1023
 
 
 @pytest.mark.parametrize(

@@ -156,14 +156,14 @@ def test_an_identifier_never_wins(algorithm, rows, repeats):
     weak = rng.integers(0, 2, rows)
     columns = {"id": [f"n{row // repeats}" for row in range(rows)], "weak": weak}
     labels = np.where(rng.random(rows) < 0.3, weak, rng.integers(0, 2, rows))
-    training = training_of(columns, labels, most_values=1023)
+    training = training_of(columns, labels)
     assert set(grow(training, ALGORITHMS[algorithm]).column) == {1, -1}
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_many_values_that_do_tell_the_class_are_used(algorithm):
     values = np.arange(6000) % 600
-    training = training_of({"zip": [f"z{v}" for v in values]}, values % 7 < 3, most_values=1023)
+    training = training_of({"zip": [f"z{v}" for v in values]}, values % 7 < 3)
     assert leaf_error(grow(training, ALGORITHMS[algorithm])) == 0
 
 

@@ -51,6 +51,10 @@ def make_hints(cells: Cells, trees: list[Tree]) -> Hints:
     tested = nodes["column"].copy()
     for place, (column, of_bin) in enumerate(zip(cells.columns, cells.of_bin, strict=True)):
         here = np.flatnonzero(tested == column)
+        if place and cells.columns[place - 1] == column:
+            # A further view takes over only the cuts that are its own.
+            own = np.flatnonzero((np.diff(of_bin) > 0) & cells.ordered[place])
+            here = here[np.isin(nodes["cut"][here], own)]
         if cells.ordered[place]:
             masks = (2 << of_bin[nodes["cut"][here]]) - 2
         else:

@@ -23,13 +23,12 @@ def finish(field: Field, lines: Lines) -> RuleSet:
     lines = lines[kept][_strongest_first(field, lines[kept], covers[kept])]
     rules = []
     for number, (*masks, label) in enumerate(lines.tolist(), 1):
-        tests = (
-            condition_for(training.binned.columns[column], mask >> of_bin & 1 == 1)
-            for column, of_bin, mask, full in zip(
-                cells.columns, cells.of_bin, masks, field.whole.full, strict=True
-            )
-            if mask != full
-        )
+        allowed: dict[int, Flags] = {}
+        views = zip(cells.columns, cells.of_bin, masks, field.whole.full, strict=True)
+        for column, of_bin, mask, full in views:
+            if mask != full:
+                allowed[column] = allowed.get(column, True) & (mask >> of_bin & 1 == 1)
+        tests = (condition_for(training.binned.columns[c], bins) for c, bins in allowed.items())
         conditions = tuple(filter(None, tests))
         rules.append(
             Rule(f"r{number}" if conditions else DEFAULT_RULE, conditions, training.labels[label])

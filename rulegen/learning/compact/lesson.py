@@ -45,8 +45,7 @@ class Lesson:
 def prepare_lesson(training: Training, rng: np.random.Generator) -> Lesson:
     training = _normalised(training, rng)
     rows, classes, weights = training.rows, len(training.labels), training.row_weights
-    costs = 1 - np.eye(classes) if training.costs is None else training.costs
-    costs = costs * rows * (classes - 1) / (training.class_weights @ costs.sum(axis=1) or 1)
+    costs = _scaled_costs(training)
 
     ample = min(_AMPLE_ROWS_A_CLASS * classes, _MOST_AMPLE_ROWS, _MOST_LOSSES // classes)
     invented = min(ample, _INVENTED_A_ROW * rows) if rows < ample else 0
@@ -70,6 +69,21 @@ def prepare_lesson(training: Training, rng: np.random.Generator) -> Lesson:
     return Lesson(
         training, forest.trees, forest.gains, codes, losses, true_losses, errors, trust, outgrown
     )
+
+
+def _scaled_costs(training: Training) -> Floats:
+    """Return costs by which the average error loses 1, or more if a few dear ones dwarf the rest.
+
+    The best default never loses less than it would without costs, or no rule could earn its price.
+    """
+    weights, plain = training.class_weights, 1 - np.eye(len(training.labels))
+    if training.costs is None:
+        return plain
+    usual, given = weights @ plain, weights @ training.costs
+    by_mean = usual.sum() / (given.sum() or 1)
+    by_best = usual.min() / given.min() if given.min() else 0
+    # One error that outweighs all others together is as good as forbidden.
+    return (training.costs * float(max(by_mean, by_best))).clip(max=float(usual.sum()))
 
 
 def _normalised(training: Training, rng: np.random.Generator) -> Training:

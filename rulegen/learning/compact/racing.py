@@ -18,7 +18,7 @@ def race(field: Field) -> Lines:
     # The sample of a very large table has more chance in it than the table has.
     pricing = replace(field.pricing, noise=field.pricing.noise * (1 + 2 * field.lesson.outgrown))
     runs = field.each(partial(_from_tree, field, pricing), range(2))
-    if runs[0].rules < LONG_LIST or field.lesson.outgrown:
+    if runs[0].rules < LONG_LIST or field.lesson.outgrown or field.cells.has_further_views:
         runs += field.each(partial(_from_nothing, field), (0, 1))
     effort = max(field.lesson.trust, _LEAST_EFFORT)  # few rows allow few lists
     for number, count in enumerate(_RUNS_BY_ROUND, 1):
