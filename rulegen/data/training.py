@@ -26,7 +26,7 @@ _GLANCE = 64  # rows, among which most columns already vary
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class Prepared:
     table: Table  # the predictors, on the rows that have a label
     target: Column
     labels: tuple[Label, ...]
@@ -43,7 +43,7 @@ def read_training(
     ignore: Iterable[str] = (),
     weight: str | None = None,
     keep_case: bool = False,
-) -> Training:
+) -> Prepared:
     table = source.read(wanted_columns(source, target, types=types, ignore=ignore, weight=weight))
     return prepare(table, target, types=types, weight=weight, keep_case=keep_case)
 
@@ -86,7 +86,7 @@ def prepare(
     types: Mapping[str, ColumnType] | None = None,
     weight: str | None = None,
     keep_case: bool = False,
-) -> Training:
+) -> Prepared:
     """Split a table of the `wanted_columns` into predictors, classes and weights."""
     if not table.rows:
         raise RulegenError(f"{table.source}: there are column names but no rows to learn from.")
@@ -109,10 +109,10 @@ def prepare(
     if len(labels) == 1:
         notes.append(f"The target has only one class, {labels[0]!r}, so there is nothing to learn.")
     table = _useful_columns(table, declared, notes)
-    return Training(table, Column(column.name, column.type), labels, classes, values, tuple(notes))
+    return Prepared(table, Column(column.name, column.type), labels, classes, values, tuple(notes))
 
 
-def describe(training: Training) -> list[str]:
+def describe(training: Prepared) -> list[str]:
     """Return all that a user should know of how the data was read. It takes a pass over it."""
     table = training.table
     lines = [
@@ -137,7 +137,7 @@ def type_lines(types: Mapping[str, ColumnType]) -> list[str]:
     return [f"{kind.title()} columns: {listed(each, 30)}." for kind, each in groups.items() if each]
 
 
-def cautions(training: Training) -> list[str]:
+def cautions(training: Prepared) -> list[str]:
     columns = training.table.columns.values()
     lines = []
     if names := [each.name for each in columns if gives_away(each, training.classes)]:

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulegen.data.table import CodedColumn, OrderedColumn, Table, TableColumn
-from rulegen.data.training import Training as Prepared
-from rulegen.data.training import prepare
+from rulegen.data.training import Prepared, prepare
 from rulegen.learning.costs import cost_matrix
 from rulegen.learning.options import Options
 from rulegen.rules.model import Counts, RuleSet

@@ -9,8 +9,7 @@ import numpy as np
 
 from rulegen.data.source import Source, Types
 from rulegen.data.table import CodedColumn, OrderedColumn, Table, TableColumn
-from rulegen.data.training import Training as Prepared
-from rulegen.data.training import cautions, is_identifier, left_out_notes, prepare
+from rulegen.data.training import Prepared, cautions, is_identifier, left_out_notes, prepare
 from rulegen.engines.sampling import draw_sample, is_present
 from rulegen.learning.material import prepared_from
 from rulegen.learning.options import Options
