@@ -13,6 +13,7 @@ from rulegen.data.source import Batch, Source, Types
 from rulegen.errors import RulegenError
 
 _BATCH_CELLS = 2**21
+_TYPED_BATCH_CELLS = 2**23  # cells that are never written out as text take less room
 _BUFFER_BYTES = 2**16  # pages are then decoded while they are in the cache
 _CODED_BYTES = 2  # a row; a column that takes more may have too many values to keep a dictionary
 
@@ -21,6 +22,7 @@ class ParquetFile(Source):
     def __init__(self, file: LocalFile, reading: Reading) -> None:
         self._file = file
         self._left_coded: list[int] = []
+        self._batch_cells = _BATCH_CELLS
         with self._opened() as parquet:
             names = parquet.schema_arrow.names
             self._metadata = parquet.metadata
@@ -29,7 +31,7 @@ class ParquetFile(Source):
         self.unnamed = frozenset(name for name in names if name.startswith("__index_level_"))
 
     def cells(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        rows = max(_BATCH_CELLS // len(names), 1_000)
+        rows = max(self._batch_cells // len(names), 1_000)
         with self._opened() as parquet:
             # Over a whole file, Arrow holds on to every row group that it has read.
             for group in range(parquet.num_row_groups):
@@ -41,6 +43,7 @@ class ParquetFile(Source):
         texts = {own for name, own in self.resolve(types).items() if types[name] == "text"}
         groups = list(map(self._metadata.row_group, range(self._metadata.num_row_groups)))
         coded = copy(self)
+        coded._batch_cells = _BATCH_CELLS if all_cells else _TYPED_BATCH_CELLS
         coded._left_coded = [
             place
             for place, column in enumerate(self._metadata.schema)

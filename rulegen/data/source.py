@@ -193,6 +193,10 @@ def _drained(parts: list[NDArray[np.float64]]) -> NDArray[np.float64]:
     return whole
 
 
+def _needs_parsing(cells: Cells) -> bool:
+    return isinstance(cells, pa.ChunkedArray) and not pa.types.is_primitive(cells.type)
+
+
 class _TableMaker(NamedTuple):
     source: Source
     readers: list[ColumnReader]
@@ -200,7 +204,7 @@ class _TableMaker(NamedTuple):
 
     def table(self, cells: Sequence[Cells], first_row: int, rows: int) -> Table:
         work = ColumnReader.examine, self.readers, cells, repeat(first_row)
-        if rows < _WORTH_THREADS or sum(isinstance(each, pa.ChunkedArray) for each in cells) < 2:
+        if rows < _WORTH_THREADS or sum(map(_needs_parsing, cells)) < 2:
             columns = list(map(Settler.column, self.settlers, map(*work)))
         else:
             pool = ThreadPoolExecutor(pa.cpu_count())

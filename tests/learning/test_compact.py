@@ -59,6 +59,15 @@ def test_noise_is_not_learned(rows):
     assert [condition.column for condition in rule.conditions] == ["a"]
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_very_rare_class_gets_a_tight_rule(sign):
+    frame = slope(120_000, noise=1).astype({"y": str})
+    frame.loc[sign * frame["c"] > 3.6, "y"] = "rare"
+    rules = rulegen.learn(frame, target="y", balanced=True)
+    (rule,) = (rule for rule in rules.rules if rule.label == "rare")
+    assert rule.counts.right == (frame["y"] == "rare").sum() > rule.counts.support / 2
+
+
 def test_it_is_shorter_than_a_pruned_tree_and_as_accurate():
     train, test = slope(3000), slope(20_000, seed=1)
     compact, tree = (rulegen.learn(train, target="y", algorithm=a) for a in ("compact", "c45"))

@@ -20,6 +20,7 @@ _STEPS_A_CELL = 300  # roughly, in a round of the search
 _SAMPLE_ROWS_A_CLASS = 5000
 _SAMPLE_SHARE = 0.2
 _TYPICAL_LENGTH_A_CLASS = 15
+_CHANCE_ROWS = 4  # that a leaf mends by chance where all labels are noise
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ class Field:
     def flattened_tree(self, number: int) -> Lines:
         """Return the leaves of one of the trees, pruned, with the purest first."""
         tree, root = self.lesson.trees[number], self.hints.roots[number]
-        strength = max(1.0, 2 * self.typical_price) / tree.weights[0].sum()
+        by_chance = 1 + _CHANCE_ROWS * self.lesson.errors.mean()
+        strength = max(by_chance, 2 * self.typical_price) / tree.weights[0].sum()
         is_leaf = collapse_strengths(tree) <= strength
         leaves, waiting = {}, [(0, self.whole.full)]
         while waiting:
