@@ -1,11 +1,14 @@
-"""Bit scanning and seeded random numbers for kernels."""
+"""Bit scanning and seeded random numbers for kernels.
+
+Sums that may wrap around are unsigned: the compiler assumes that signed ones never do.
+"""
 
 from typing import Any
 
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from rulegen.trees.kernels import subroutine
+from rulegen.trees.kernels import signed, subroutine, unsigned
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -21,8 +24,14 @@ def lowest_bit(_context: Any, word: Any, bits: Any) -> Any:
 
 
 @subroutine
+def without_lowest(bits: int) -> int:
+    return bits & signed(unsigned(bits) - unsigned(1))
+
+
+@subroutine
 def draw(figures: Any, limit: int) -> int:
     """Return a random whole number below `limit`, from Knuth's 64-bit congruential generator."""
-    figures.random = figures.random * 6364136223846793005 + 1442695040888963407
+    state = unsigned(figures.random) * unsigned(6364136223846793005)
+    figures.random = signed(state + unsigned(1442695040888963407))
     fraction: int = (figures.random >> 33) & 0x7FFFFFFF
     return (fraction * limit) >> 31

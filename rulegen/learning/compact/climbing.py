@@ -4,7 +4,7 @@ A row's gain is the reward of the rule's class, less the reward that the row ear
 Rows that already get that class gain nothing, and are skipped.
 """
 
-from rulegen.learning.compact.bits import draw, lowest_bit
+from rulegen.learning.compact.bits import draw, lowest_bit, without_lowest
 from rulegen.learning.compact.placing import describe, find_reach, reaches
 from rulegen.learning.compact.state import (
     CONDITION,
@@ -38,11 +38,11 @@ def best_test(problem: Problem, gains: Ints, column: int, price: int) -> tuple[i
                 trough, trough_at = known, cell
             if known - trough > rise:
                 rise, rise_from, rise_to = known - trough, trough_at, cell
-        value, mask = peak, (2 << peak_at) - 2
+        value, mask = peak, -2 ^ (-2 << peak_at)
         if known - trough > value:
-            value, mask = known - trough, full & -(2 << trough_at)
+            value, mask = known - trough, full & (-2 << trough_at)
         if rise - one > value:
-            value, mask = rise - one, (2 << rise_to) - (2 << rise_from)
+            value, mask = rise - one, (-2 << rise_to) ^ (-2 << rise_from)
     else:
         # Either list the values worth letting in, or those worth keeping out.
         value = mask = saved = kept_out = 0
@@ -83,7 +83,7 @@ def climb(
             rows = draft.covers[slot, word] & reach[word] & ~draft.says[label, word]
             while rows:
                 row = lowest_bit(word, rows)
-                rows &= rows - 1
+                rows = without_lowest(rows)
                 if not reaches(draft, row, position):
                     steps += 3
                     continue
@@ -102,7 +102,7 @@ def climb(
                     rows &= reach[word] & ~draft.says[label, word]
                     while rows:
                         row = lowest_bit(word, rows)
-                        rows &= rows - 1
+                        rows = without_lowest(rows)
                         gain = problem.reward[label, row] - draft.earned[row]
                         gain *= reaches(draft, row, position)
                         gains[cells[row, column]] += _weighed(gain, loss_weight)
@@ -137,7 +137,7 @@ def best_position(problem: Problem, draft: Draft, gains: Ints, slot: int) -> int
         rows = draft.covers[slot, word] & ~draft.says[label, word]
         while rows:
             row = lowest_bit(word, rows)
-            rows &= rows - 1
+            rows = without_lowest(rows)
             gain = problem.reward[label, row] - draft.earned[row]
             gains[draft.rules[draft.owner[row]].position] += gain
             steps += 5

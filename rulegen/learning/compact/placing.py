@@ -1,6 +1,6 @@
 """Putting rules into a draft and taking them out, with every row's decision kept current."""
 
-from rulegen.learning.compact.bits import lowest_bit
+from rulegen.learning.compact.bits import lowest_bit, without_lowest
 from rulegen.learning.compact.state import (
     CONDITION,
     FALLBACK,
@@ -33,7 +33,7 @@ def describe(problem: Problem, draft: Draft, scratch: Scratch, slot: int) -> Non
         edges = mask ^ (mask >> 1)
         while edges:
             edge = problem.first[column] + signed(lowest_bit(0, edges))
-            edges &= edges - 1
+            edges = without_lowest(edges)
             for word in range(words):
                 passes[column, word] ^= problem.up_to[edge, word]
         for word in range(words):
@@ -100,8 +100,9 @@ def toggle(problem: Problem, draft: Draft, slot: int, position: int) -> None:
         waiting, later = draft.covers[slot, word] & draft.reach[word], position
         unsure = waiting if position > _SIEVING_RULES else 0
         while unsure:
-            waiting ^= 0 if reaches(draft, lowest_bit(word, unsure), position) else unsure & -unsure
-            unsure &= unsure - 1
+            rest = without_lowest(unsure)
+            waiting ^= 0 if reaches(draft, lowest_bit(word, unsure), position) else unsure ^ rest
+            unsure = rest
             steps += 1
         while waiting:
             taker = order[later]
@@ -109,7 +110,8 @@ def toggle(problem: Problem, draft: Draft, slot: int, position: int) -> None:
             waiting ^= taken
             later += 1
             while taken:
-                row, bit, label = lowest_bit(word, taken), taken & -taken, rules[taker].label
+                row, label = lowest_bit(word, taken), rules[taker].label
+                bit = taken ^ without_lowest(taken)
                 taken ^= bit
                 draft.says[rules[draft.owner[row]].label, word] ^= bit
                 draft.says[label, word] ^= bit
