@@ -3,7 +3,7 @@
 import math
 
 from rulegen.trees.criteria import TINY
-from rulegen.trees.kernels import subroutine
+from rulegen.trees.kernels import signed, subroutine, unsigned
 
 
 @subroutine
@@ -44,3 +44,9 @@ def surprise(statistic: float, freedom: int) -> float:
             math.erfc(root) * math.exp(x) * root * math.sqrt(math.pi) if near else 1 - 0.5 / x
         )
     return -log_first - math.log(total)
+
+
+@subroutine
+def without_lowest(bits: int) -> int:
+    """Clear the lowest bit that is set, even if it is the sign."""
+    return bits & signed(unsigned(bits) - unsigned(1))

@@ -6,6 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from rulegen.trees.arithmetic import without_lowest
 from rulegen.trees.bins import Codes
 from rulegen.trees.kernels import kernel, subroutine, unsigned
 from rulegen.trees.nodes import Floats, Integers
@@ -128,11 +129,11 @@ def list_bins(
     for top in range((highest >> 12) + 1):
         while marks[top]:
             word = top * 64 + trailing_zeros(marks[top])
-            marks[top] &= marks[top] - 1
+            marks[top] = without_lowest(marks[top])
             bits = marks[words + word]
             marks[words + word] = 0
             while bits:
                 bins[count] = word * 64 + trailing_zeros(bits)
-                bits &= bits - 1
+                bits = without_lowest(bits)
                 count += 1
     return count

@@ -2,7 +2,8 @@
 
 Compiled code is plain loops over arrays that its caller made: no allocation, closures, array
 expressions or optional arguments. That spares it numba's reference counting and most of the compile
-time. Division by zero gives inf or NaN, as in numpy.
+time. Division by zero gives inf or NaN, as in numpy. A sum that may wrap around must be
+unsigned: the compiler assumes that a signed one never does.
 """
 
 import inspect

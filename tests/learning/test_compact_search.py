@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 from support.training import random_columns, random_labels, rows_of, training_of
 
+from rulegen.learning.compact.bits import draw
 from rulegen.learning.compact.cells import choose_cells
 from rulegen.learning.compact.climbing import best_test
 from rulegen.learning.compact.field import Field
 from rulegen.learning.compact.finishing import finish
 from rulegen.learning.compact.lesson import prepare_lesson
-from rulegen.learning.compact.state import CONDITION, FURTHER_VALUE, OR_MISSING, UNIT
+from rulegen.learning.compact.state import CONDITION, FIGURES, FURTHER_VALUE, OR_MISSING, UNIT
 from rulegen.rules.reference import deciding_rule
+from rulegen.trees.arithmetic import without_lowest
+from rulegen.trees.kernels import kernel
 
 
 def field_of(seed, rows=640, missing=0.1):
@@ -64,6 +67,21 @@ def test_a_search_without_heat_never_loses_ground(seed):
         run.stir(0.5, heat=0, effort=0.2)
         totals.append(round(run.loss + 0.5 * run.cost, 6))
     assert totals == sorted(totals, reverse=True)
+
+
+def test_wrapping_arithmetic_equals_pythons():
+    @kernel
+    def count_and_draw(bits, figures):
+        while bits:
+            bits = without_lowest(bits)
+            figures[0].count += 1
+            draw(figures[0], 10)
+
+    figures, state = np.zeros(1, FIGURES), 0
+    count_and_draw(-1, figures)
+    for _ in range(64):
+        state = (state * 6364136223846793005 + 1442695040888963407) % 2**64
+    assert (figures["count"].item(), figures["random"].item() % 2**64) == (64, state)
 
 
 def test_the_best_test_equals_brute_force():

@@ -1,7 +1,4 @@
-"""Bit scanning and seeded random numbers for kernels.
-
-Sums that may wrap around are unsigned: the compiler assumes that signed ones never do.
-"""
+"""Bit scanning and seeded random numbers for kernels."""
 
 from typing import Any
 
@@ -21,11 +18,6 @@ def lowest_bit(_context: Any, word: Any, bits: Any) -> Any:
         return builder.add(builder.shl(word, word.type(6)), builder.cttz(bits, zero_never_comes))
 
     return types.uint64(types.int64, types.int64), emit
-
-
-@subroutine
-def without_lowest(bits: int) -> int:
-    return bits & signed(unsigned(bits) - unsigned(1))
 
 
 @subroutine

@@ -4,7 +4,7 @@ A row's gain is the reward of the rule's class, less the reward that the row ear
 Rows that already get that class gain nothing, and are skipped.
 """
 
-from rulegen.learning.compact.bits import draw, lowest_bit, without_lowest
+from rulegen.learning.compact.bits import draw, lowest_bit
 from rulegen.learning.compact.placing import describe, find_reach, reaches
 from rulegen.learning.compact.state import (
     CONDITION,
@@ -15,6 +15,7 @@ from rulegen.learning.compact.state import (
     Problem,
     Scratch,
 )
+from rulegen.trees.arithmetic import without_lowest
 from rulegen.trees.kernels import subroutine
 
 _FAIR_BITS = 4

@@ -1,6 +1,6 @@
 """Putting rules into a draft and taking them out, with every row's decision kept current."""
 
-from rulegen.learning.compact.bits import lowest_bit, without_lowest
+from rulegen.learning.compact.bits import lowest_bit
 from rulegen.learning.compact.state import (
     CONDITION,
     FALLBACK,
@@ -10,6 +10,7 @@ from rulegen.learning.compact.state import (
     Problem,
     Scratch,
 )
+from rulegen.trees.arithmetic import without_lowest
 from rulegen.trees.kernels import signed, subroutine
 
 _SIEVING_RULES = 24
