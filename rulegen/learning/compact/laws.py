@@ -4,6 +4,8 @@ Labels that follow such a law have no noise, and the forest's opinion could only
 """
 
 from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 from rulegen.learning.compact.encoding import make_problem
 from rulegen.learning.compact.field import Field
@@ -21,18 +23,23 @@ _RULE_PRICE = 2.0  # a rule that mends only a row or two is memory, not law
 _HEAT = 4.0
 
 
+class _Law(NamedTuple):
+    lines: Lines
+    cost: float
+
+
 def exact_law(field: Field) -> Lines | None:
     """Return a faultless list, if one is found that is too short to be a coincidence."""
     lesson = field.lesson
     longest = (len(lesson.errors) - _LEAST_ROWS) / _ROWS_A_CONDITION
     if longest < 1 or lesson.errors.sum() > _MOST_ERRORS * lesson.true_losses.sum(axis=0).min():
         return None
-    runs = field.each(partial(_attempt, field, longest), (0, 1))
-    best = min(runs, key=lambda run: (run.loss, run.rules, run.cost))
-    return best.lines if best.loss == 0 and best.conditions <= longest else None
+    laws = chain(*field.each(partial(_laws, field, longest), (0, 1)))
+    best = min(laws, key=lambda law: (len(law.lines), law.cost), default=None)
+    return best.lines if best else None
 
 
-def _attempt(field: Field, longest: float, default_rank: int) -> Run:
+def _laws(field: Field, longest: float, default_rank: int) -> list[_Law]:
     """Search on some of the rows, and on all only if a law holds for those."""
     start, true_losses = field.default_only(default_rank), field.lesson.true_losses
     losses, codes = true_losses * _IMPURITY, field.lesson.training.binned.codes
@@ -42,11 +49,15 @@ def _attempt(field: Field, longest: float, default_rank: int) -> Run:
         run = field.run(problem, start, default_rank)
         _mend(run, longest)
         if run.loss > 0:
-            return run
+            return []
         start = run.lines
-    for heat in (_HEAT, _HEAT, 0):
-        run.stir(_LAST_PRICE, heat, _RULE_PRICE)
-    return run
+    laws = []
+    for heat in (None, _HEAT, _HEAT, 0):
+        if heat is not None:
+            run.stir(_LAST_PRICE, heat, _RULE_PRICE)
+        if run.loss == 0 and run.conditions <= longest:
+            laws.append(_Law(run.lines, run.cost))
+    return laws
 
 
 def _mend(run: Run, longest: float) -> None:
