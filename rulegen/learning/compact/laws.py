@@ -57,7 +57,7 @@ def _laws(field: Field, longest: float, default_rank: int) -> list[_Law]:
             run.stir(_LAST_PRICE, heat, _RULE_PRICE)
         if run.loss == 0 and run.conditions <= longest:
             laws.append(_Law(run.lines, run.cost))
-    return laws
+    return laws if run.loss == 0 else []  # or some of its rules did not earn their price
 
 
 def _mend(run: Run, longest: float) -> None:
