@@ -50,6 +50,7 @@ class DelimitedFile(Source):
         header = self._header(records, reading.header_row)
         body = [record for record in records if record.line > header.line]
         self._refuse_spaced_quotes([header, *body])
+        self._refuse_escaped_quotes([header, *body])
         self._top_rows = {record.line: record.cells for record in records}
         self.header = header.cells + [""] * _has_spare_separator(header, body)
         self.header_row = header.line + len(header.lines) - 1
@@ -159,6 +160,22 @@ class DelimitedFile(Source):
                     f"Remove the spaces between {self.separator!r} and the quotes."
                 )
 
+    def _refuse_escaped_quotes(self, records: list[_Record]) -> None:
+        """A quote after a backslash would be taken for the end of the cell."""
+        for record in (each for each in records if '\\"' in each.lines[0]):
+            if not self._is_well_quoted(record):
+                raise RulegenError(
+                    f'{self.name}: line {record.line} writes a quote inside a cell as \\". '
+                    'Save the file with such quotes doubled, as "".'
+                )
+
+    def _is_well_quoted(self, record: _Record) -> bool:
+        try:
+            next(csv.reader(record.lines, delimiter=self.separator, strict=True))
+        except csv.Error:
+            return False
+        return True
+
     def _header(self, records: list[_Record], line: int | None) -> _Record:
         refuse_too_wide(self.name, max((len(record.cells) for record in records), default=0))
         if line is not None:
@@ -175,14 +192,11 @@ class DelimitedFile(Source):
     def _fault(self) -> RulegenError | None:
         """The first row that is not sound, found slowly so that it can be named."""
         for record in self._rows():
-            if re.search(_LINE_END, "".join(record.cells)):
-                try:
-                    next(csv.reader(record.lines, delimiter=self.separator, strict=True))
-                except csv.Error:
-                    return RulegenError(
-                        f"{self.name}: line {record.line} opens a quote that it does not close, "
-                        "which would swallow the rows below. Close the quote, or remove it."
-                    )
+            if re.search(_LINE_END, "".join(record.cells)) and not self._is_well_quoted(record):
+                return RulegenError(
+                    f"{self.name}: line {record.line} opens a quote that it does not close, "
+                    "which would swallow the rows below. Close the quote, or remove it."
+                )
             if len(record.cells) != len(self.header):
                 return self._uneven(record)
         return None

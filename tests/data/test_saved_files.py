@@ -137,6 +137,14 @@ def test_another_script_needs_its_code_page_named(tmp_path, city, encoding):
     assert table.columns["city"].levels == (city,)
 
 
+def test_a_backslash_does_not_escape_a_quote(tmp_path):
+    (tmp_path / "t.csv").write_text('said,n\n"a \\"b\\" c",1\n')
+    with pytest.raises(RulegenError, match=r"line 2 .* doubled"):
+        opened(tmp_path / "t.csv")
+    (tmp_path / "t.csv").write_text('said,n\n"C:\\",1\n')
+    assert opened(tmp_path / "t.csv").read({"said": None}).columns["said"].levels == ("C:\\",)
+
+
 def test_utf8_may_begin_anywhere(tmp_path):
     text = "city,n\n" + f"Paris,{'1' * 100}\n" * 50_000 + "Besançon,2\n"
     (tmp_path / "t.csv").write_bytes(text.encode())
