@@ -51,12 +51,14 @@ def _laws(field: Field, longest: float, default_rank: int) -> list[_Law]:
         if run.loss > 0:
             return []
         start = run.lines
-    laws = []
-    for heat in (None, _HEAT, _HEAT, 0):
-        if heat is not None:
-            run.stir(_LAST_PRICE, heat, _RULE_PRICE)
-        if run.loss == 0 and run.conditions <= longest:
-            laws.append(_Law(run.lines, run.cost))
+
+    def if_a_law() -> list[_Law]:
+        return [_Law(run.lines, run.cost)] if run.loss == 0 and run.conditions <= longest else []
+
+    laws = if_a_law()
+    for heat in (_HEAT, _HEAT, 0):
+        run.stir(_LAST_PRICE, heat, _RULE_PRICE)
+        laws += if_a_law()
     return laws if run.loss == 0 else []  # or some of its rules did not earn their price
 
 
